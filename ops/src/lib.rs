@@ -31,7 +31,10 @@ pub mod cpu;
 #[doc(hidden)]
 pub mod plan;
 
-pub use array::{activations::*, reductions::*, views::*};
+pub use array::{
+    activations::*, lod::*, reductions::*, reshapes::*, slice_plan::SlicePlan, softmax::*,
+    splits::*, views::*,
+};
 pub use dtype::{DType, Element, Float};
 pub use error::{Error, ErrorKind};
 pub use index::{ALL_DIMS, Index};
