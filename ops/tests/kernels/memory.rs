@@ -1,0 +1,105 @@
+//! What a reduction allocates, and how far it can count.
+
+use std::{
+    alloc::{self, GlobalAlloc, System},
+    cell::Cell,
+    sync::atomic::{AtomicIsize, Ordering::SeqCst},
+};
+
+use burn_aten_ops::{
+    DType,
+    cpu::{self, Input, Source},
+    plan::{Call, DimSet, Layout, Side},
+};
+use rayon::ThreadPoolBuilder;
+
+use crate::{
+    generate::{Arrangement, Fill, Rng},
+    harness::fresh,
+    host::Host,
+};
+
+thread_local! {
+    /// Set on one pool's threads alone, so that the tests which run meanwhile do not count.
+    static COUNTED: Cell<bool> = const { Cell::new(false) };
+}
+static LIVE: AtomicIsize = AtomicIsize::new(0);
+static PEAK: AtomicIsize = AtomicIsize::new(0);
+
+struct Counting;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+fn count(bytes: isize) {
+    if COUNTED.get() {
+        PEAK.fetch_max(LIVE.fetch_add(bytes, SeqCst) + bytes, SeqCst);
+    }
+}
+
+// SAFETY: every request goes to the system's allocator unchanged.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: alloc::Layout) -> *mut u8 {
+        count(layout.size() as isize);
+        // SAFETY: the caller's guarantees are the same.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: alloc::Layout) -> *mut u8 {
+        count(layout.size() as isize);
+        // SAFETY: the caller's guarantees are the same.
+        unsafe { System.alloc_zeroed(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: alloc::Layout) {
+        count(-(layout.size() as isize));
+        // SAFETY: the pointer came from `System` with this layout.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[test]
+fn a_reduction_of_any_layout_allocates_a_small_fraction_of_its_input() {
+    let pool = ThreadPoolBuilder::new().num_threads(2).start_handler(|_| COUNTED.set(true));
+    let (pool, rng) = (pool.build().unwrap(), &mut Rng(0));
+    let shape = [2048, 2048];
+    let values = Fill::Ordinary.values(DType::F32, 2048 * 2048, rng);
+    let (dtype, bytes) = (DType::F32, 4 * values.len() as isize);
+    for arrangement in Arrangement::ALL {
+        let x = Host::new(dtype, arrangement.layout(&shape, rng), values.iter().copied());
+        for dims in [DimSet::one(0), DimSet::one(1), (0..2).collect()] {
+            for call in [
+                Call::Extrema { dims, side: None, nans_tie: false },
+                Call::ArgExtremum { dims, side: Side::Max, index: DType::I64 },
+                Call::Norm { dims, p: 2.0, dtype },
+                Call::Norm { dims, p: 3.0, dtype },
+                Call::Sum { dims },
+            ] {
+                let peak = pool.install(|| {
+                    let before = LIVE.load(SeqCst);
+                    PEAK.store(before, SeqCst);
+                    cpu::run(&call, &[Source::Shared(x.input())], None).unwrap();
+                    PEAK.load(SeqCst) - before
+                });
+                assert!(
+                    (1..bytes / 16).contains(&peak),
+                    "{call:?} of {:?}: {peak} bytes",
+                    x.layout
+                );
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs 4 GiB of address space"]
+fn max_finds_an_index_past_two_to_the_32() {
+    let (len, at) = ((1 << 32) + 1000, (1 << 32) + 777);
+    let mut bytes = vec![0u8; len];
+    (bytes[5], bytes[at], bytes[at + 100]) = (8, 9, 9);
+    let x = Input::new(&bytes, DType::U8, Layout::contiguous(&[len]));
+    let call = Call::ArgExtremum { dims: DimSet::one(0), side: Side::Max, index: DType::I64 };
+    let outputs = cpu::run(&call, &[Source::Shared(x)], None).unwrap();
+    let found: Vec<u64> = outputs.into_iter().flat_map(|output| fresh(output).bits()).collect();
+    assert_eq!(found, [9, at as u64]);
+}
