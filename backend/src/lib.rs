@@ -1,1 +1,69 @@
-//! x
+//! PyTorch's views, reductions and activations for [Burn](https://burn.dev): PyTorch's shapes,
+//! tie rules, gradients and refusals, on every device, each as one kernel.
+//!
+//! ```
+//! use burn::prelude::*;
+//! use burn_aten::DropDim;
+//!
+//! let x = Tensor::<2>::from_data([[1.0, 7.0, 7.0], [4.0, 3.0, 2.0]], &Device::flex());
+//! let probabilities = burn_aten::softmax(x.clone(), -1);
+//! let best: Tensor<1, Int> = burn_aten::argmax(probabilities, -1, DropDim);
+//! best.into_data().assert_eq(&[1, 0].into(), false);
+//!
+//! let refusal = burn_aten::checked::glu(x, -1).unwrap_err();
+//! assert_eq!(refusal.to_string(), "glu: the size of dim 1 must be even, but is 3");
+//! ```
+//!
+//! # Three ways in
+//!
+//! - **Functions** on an ordinary `Tensor`, listed below, and the modules of [`nn`].
+//! - **The [`decorator`]**, a backend that hands Burn's own calls to the same kernels.
+//! - **The [`registry`]**, which finds operators by PyTorch name and calls them on boxed values.
+//!
+//! # What holds for every function
+//!
+//! - It panics on a call that it refuses. Its twin in [`checked`] returns the [`Error`].
+//! - A negative dim counts from the end. A dim out of range is refused, and so are a quantized
+//!   tensor, a rank above [`MAX_RANK`] and a dtype that the device lacks.
+//! - Any layout and any size will do, zero included.
+//! - Tensors are values. A buffer is reused only if no other handle shares it, so pass the last
+//!   handle rather than a clone.
+//! - Float results are differentiable. Halves are computed in `f32` and rounded once.
+//! - Burn has no 0-dim tensor: where PyTorch returns one, the shape is `[1]`.
+//! - Where the rank changes, the new one is inferred from how the result is used. A call that
+//!   gives another rank is refused.
+
+mod adapters;
+#[cfg(feature = "autodiff")]
+mod autodiff;
+mod dispatch;
+mod dtype;
+mod extension;
+mod functions;
+mod operators;
+mod raw;
+
+pub mod checked;
+#[cfg(feature = "cuda")]
+pub mod cuda;
+pub mod decorator;
+#[cfg(feature = "remote")]
+pub mod host;
+pub mod nn;
+pub mod registry;
+
+pub use burn_aten_ops::{
+    ALL_DIMS, Approximate, Error, ErrorKind, Index, MAX_PIECES, MAX_RANK, SlicePlan, WithLod,
+};
+pub use functions::{
+    activations::*, extrema::*, markers::*, norms::*, reshapes::*, softmax::*, splits::*, views::*,
+};
+pub use raw::Kind;
+
+/// What this project's own tests reach for. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use burn_aten_ops::{cpu, plan};
+
+    pub use crate::extension::*;
+}
