@@ -1,0 +1,139 @@
+//! Between boxed values and the Rust types that the built-in operators take and return.
+
+use std::slice;
+
+use burn_aten_ops::{Approximate, DType, plan::Checked};
+
+use super::{AnyTensor, Type, Value, names::shortened};
+use crate::{operators, raw::Raw};
+
+/// A Rust type that stands for a parameter's [`Type`].
+pub(super) trait Argument: Sized {
+    fn ty() -> Type;
+
+    /// Unboxes the argument `name`, which the schema has admitted.
+    fn take(name: &'static str, value: Value) -> Checked<Self>;
+}
+
+macro_rules! arguments {
+    ($($rust:ty: $ty:expr, |$name:ident| { $($pattern:pat => $result:expr),+ })*) => {$(
+        impl Argument for $rust {
+            fn ty() -> Type {
+                $ty
+            }
+
+            fn take($name: &'static str, value: Value) -> Checked<Self> {
+                match value {
+                    $($pattern => $result,)+
+                    other => Err(Self::ty().refuse($name, &other)),
+                }
+            }
+        }
+    )*};
+}
+
+arguments! {
+    bool: Type::Bool, |name| { Value::Bool(value) => Ok(value) }
+    i64: Type::Int, |name| { Value::Int(value) => Ok(value) }
+    f64: Type::Float, |name| { Value::Float(value) => Ok(value) }
+    DType: Type::DType, |name| { Value::Str(word) => shortened(&word).parse() }
+    Approximate: Type::Str, |name| { Value::Str(word) => shortened(&word).parse() }
+    AnyTensor: Type::Tensor, |name| { Value::Tensor(x) => Ok(x) }
+    Raw: Type::Tensor, |name| { Value::Tensor(x) => x.into_real(name) }
+    Start: Type::Int.or(Type::Tensor), |name| {
+        Value::Int(start) => Ok(Start(start)),
+        Value::Tensor(start) => operators::narrow_start(start.into_real(name)?).map(Start)
+    }
+}
+
+/// Where a `narrow` starts: an integer, or a tensor of one.
+pub(super) struct Start(pub i64);
+
+impl<T: Argument> Argument for Option<T> {
+    fn ty() -> Type {
+        T::ty().optional()
+    }
+
+    fn take(name: &'static str, value: Value) -> Checked<Self> {
+        match value {
+            Value::None => Ok(None),
+            value => T::take(name, value).map(Some),
+        }
+    }
+}
+
+impl<T: Argument> Argument for Vec<T> {
+    fn ty() -> Type {
+        T::ty().list()
+    }
+
+    fn take(name: &'static str, value: Value) -> Checked<Self> {
+        match value {
+            Value::List(values) => values.into_iter().map(|value| T::take(name, value)).collect(),
+            other => Err(Self::ty().refuse(name, &other)),
+        }
+    }
+}
+
+/// A list, or one value by itself, as PyTorch allows for the dims of a reduction.
+pub(super) enum OneOrMany<T> {
+    One(T),
+    Many(Vec<T>),
+}
+
+impl<T> OneOrMany<T> {
+    pub(super) fn as_slice(&self) -> &[T] {
+        match self {
+            Self::One(value) => slice::from_ref(value),
+            Self::Many(values) => values,
+        }
+    }
+}
+
+impl<T: Argument> Argument for OneOrMany<T> {
+    fn ty() -> Type {
+        T::ty().or(T::ty().list())
+    }
+
+    fn take(name: &'static str, value: Value) -> Checked<Self> {
+        match value {
+            Value::List(_) => <Vec<T> as Argument>::take(name, value).map(Self::Many),
+            _ => T::take(name, value).map(Self::One),
+        }
+    }
+}
+
+/// What a built-in operator returns.
+pub(super) trait Outputs {
+    fn spread(self) -> Vec<Value>;
+}
+
+impl Outputs for Value {
+    fn spread(self) -> Vec<Value> {
+        vec![self]
+    }
+}
+
+impl Outputs for AnyTensor {
+    fn spread(self) -> Vec<Value> {
+        vec![self.into()]
+    }
+}
+
+impl Outputs for Raw {
+    fn spread(self) -> Vec<Value> {
+        AnyTensor::from_raw(self, None).spread()
+    }
+}
+
+impl Outputs for (Raw, Raw) {
+    fn spread(self) -> Vec<Value> {
+        [self.0, self.1].map(|x| Value::Tensor(AnyTensor::from_raw(x, None))).into()
+    }
+}
+
+impl Outputs for Vec<AnyTensor> {
+    fn spread(self) -> Vec<Value> {
+        self.into_iter().map(Value::Tensor).collect()
+    }
+}

@@ -1,0 +1,84 @@
+//! Boxed arguments and results.
+
+use super::{AnyTensor, names::shortened};
+
+/// An argument or a result of an [`Operator`](super::Operator).
+///
+/// A dtype is given by its name. `item` of a complex tensor is a list of two floats.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Value {
+    /// Python's `None`.
+    None,
+    /// A truth value. It never passes for a number.
+    Bool(bool),
+    /// An integer. It also passes for a float.
+    Int(i64),
+    /// A float.
+    Float(f64),
+    /// A string.
+    Str(String),
+    /// A tensor.
+    Tensor(AnyTensor),
+    /// A list.
+    List(Vec<Value>),
+}
+
+macro_rules! from {
+    ($($type:ty => $variant:ident),*) => {$(
+        impl From<$type> for Value {
+            fn from(value: $type) -> Self {
+                Self::$variant(value.into())
+            }
+        }
+    )*};
+}
+from!(
+    bool => Bool, i64 => Int, f64 => Float, &str => Str, String => Str,
+    AnyTensor => Tensor, Vec<Value> => List
+);
+
+impl Value {
+    /// The value in a few words, however large or deep it is.
+    pub(super) fn describe(&self) -> String {
+        match self {
+            Self::None => "None".into(),
+            Self::Bool(value) => format!("the bool {value}"),
+            Self::Int(value) => format!("the int {value}"),
+            Self::Float(value) => format!("the float {value:?}"),
+            Self::Str(value) => format!("the string {:?}", shortened(value)),
+            Self::Tensor(x) => format!("a {} tensor of shape {:?}", x.dtype(), x.shape()),
+            Self::List(values) if values.is_empty() => "an empty list".into(),
+            Self::List(values) => {
+                let mut kinds = Vec::new();
+                for kind in values.iter().map(Self::kind) {
+                    if !kinds.contains(&kind) {
+                        kinds.push(kind);
+                    }
+                }
+                format!("a list of {}", kinds.join(" and "))
+            }
+        }
+    }
+
+    fn kind(&self) -> &'static str {
+        match self {
+            Self::None => "None",
+            Self::Bool(_) => "bool",
+            Self::Int(_) => "int",
+            Self::Float(_) => "float",
+            Self::Str(_) => "str",
+            Self::Tensor(_) => "Tensor",
+            Self::List(_) => "list",
+        }
+    }
+}
+
+/// Drops values without recursion, which a deep enough list would turn into a stack overflow.
+pub(super) fn discard(mut values: Vec<Value>) {
+    while let Some(value) = values.pop() {
+        if let Value::List(inner) = value {
+            values.extend(inner);
+        }
+    }
+}
