@@ -1,0 +1,148 @@
+//! Burn's calls as our calls and views.
+//!
+//! A call has no plan where our answer or our refusal could differ from the inner backend's. That is
+//! settled before the tensor is handed over: a clone kept to fall back on would stop the kernels
+//! from reusing its buffer.
+
+use burn_aten_ops::plan::{
+    Activation, Call, Checked, DimSet, Dims, Side, SoftmaxForm, Span, Spans, Spec, View,
+    check_shape, named,
+};
+use burn_backend::{IntDType, Slice, TensorMetadata};
+use smallvec::{SmallVec, smallvec};
+
+use super::counters::Counter;
+use crate::{
+    dtype::from_burn,
+    extension::{AtenBackend, Primitive, Primitives},
+};
+
+/// The spec of a tensor that our kernels take. Empty ones have nothing to gain and are where
+/// backends differ most.
+pub(super) fn spec(x: &impl TensorMetadata) -> Option<Spec> {
+    let spec = Spec { shape: Dims::from_slice(&x.shape()), dtype: from_burn(x.dtype()).ok()? };
+    (!spec.shape.is_empty() && check_shape(&spec.shape).ok()? > 0).then_some(spec)
+}
+
+/// Steps that each work on the results of the one before.
+pub(super) struct Plan(SmallVec<[Step; 2]>);
+
+#[derive(Debug)]
+enum Step {
+    Call(Call),
+    View(View),
+    /// Of values and their indices, keeps the indices.
+    Indices,
+}
+
+impl Plan {
+    fn call(call: Call) -> Self {
+        Self(smallvec![Step::Call(call)])
+    }
+
+    fn view(view: View) -> Self {
+        Self(smallvec![Step::View(view)])
+    }
+
+    fn then(mut self, step: Step) -> Self {
+        self.0.push(step);
+        self
+    }
+
+    /// Runs the plan, and counts that.
+    ///
+    /// # Panics
+    /// If the device fails, as it may for want of memory: Burn's methods cannot return an error.
+    pub(super) fn run<B: AtenBackend>(
+        self,
+        counter: &'static Counter,
+        inputs: impl IntoIterator<Item = Primitive<B>>,
+    ) -> impl Iterator<Item = Primitive<B>> {
+        let inputs: Primitives<B> = inputs.into_iter().collect();
+        let _span = counter.take(&self.0, inputs.iter().map(Primitive::shape));
+        let advance = |tensors: Primitives<B>, step: &Step| -> Checked<Primitives<B>> {
+            match step {
+                Step::Call(call) => B::call(call, tensors, None),
+                Step::View(view) => tensors.into_iter().map(|x| B::view(view, x)).collect(),
+                Step::Indices => Ok(tensors.into_iter().skip(1).collect()),
+            }
+        };
+        let results = named(counter.method, || self.0.iter().try_fold(inputs, advance));
+        results.unwrap_or_else(|error| panic!("{error}")).into_iter()
+    }
+}
+
+pub(super) fn gelu(x: &Spec) -> Option<Plan> {
+    x.dtype.is_float().then(|| Plan::call(Call::Activate(Activation::Gelu)))
+}
+
+/// Burn's chain of operators would broadcast; our kernel does not.
+pub(super) fn gelu_backward(x: &Spec, grad: &Spec) -> Option<Plan> {
+    (x == grad).then(|| Plan::call(Call::ActivateBackward(Activation::Gelu)))
+}
+
+pub(super) fn softmax(x: &Spec, dim: usize, form: SoftmaxForm) -> Option<Plan> {
+    (dim < x.shape.len()).then(|| Plan::call(Call::Softmax { dim, form, dtype: x.dtype }))
+}
+
+pub(super) fn extremum(x: &Spec, dim: Option<usize>, side: Side) -> Option<Plan> {
+    reduce(x, dim, |dims| Call::Extrema { dims, side: Some(side), nans_tie: false })
+}
+
+pub(super) fn max_abs(x: &Spec, dim: Option<usize>) -> Option<Plan> {
+    reduce(x, dim, |dims| Call::Norm { dims, p: f64::INFINITY, dtype: x.dtype })
+}
+
+/// Values and indices. With no `index` given, the indices take the dtype of `x`.
+pub(super) fn indexed(x: &Spec, dim: usize, side: Side, index: Option<IntDType>) -> Option<Plan> {
+    let index = index.map_or(Ok(x.dtype), |index| from_burn(index.into())).ok()?;
+    let bits = 8 * index.size() - usize::from(index.is_signed_integer());
+    if *x.shape.get(dim)? as u128 > (1u128 << bits) {
+        return None;
+    }
+    reduce(x, Some(dim), |dims| Call::ArgExtremum { dims, side, index })
+}
+
+pub(super) fn indices(x: &Spec, dim: usize, side: Side, index: Option<IntDType>) -> Option<Plan> {
+    Some(indexed(x, dim, side, index)?.then(Step::Indices))
+}
+
+/// Burn keeps a reduced dim, and gives a reduction of all of them the shape `[1]`.
+fn reduce(x: &Spec, dim: Option<usize>, call: impl FnOnce(DimSet) -> Call) -> Option<Plan> {
+    let rank = x.shape.len();
+    match dim {
+        Some(dim) => (dim < rank).then(|| Plan::call(call(DimSet::one(dim)))),
+        None => {
+            let flatten = Step::View(View::Reshape(smallvec![1]));
+            Some(Plan::call(call((0..rank).collect())).then(flatten))
+        }
+    }
+}
+
+pub(super) fn flip(x: &Spec, axes: &[usize]) -> Option<Plan> {
+    View::flip(&x.shape, axes).ok().map(Plan::view)
+}
+
+pub(super) fn reshape(x: &Spec, shape: &[usize]) -> Option<Plan> {
+    View::reshape(&x.shape, shape).ok().filter(|_| !shape.is_empty()).map(Plan::view)
+}
+
+/// In Burn a negative step keeps the range of a positive one, and walks it from its end.
+pub(super) fn slice(x: &Spec, slices: &[Slice]) -> Option<Plan> {
+    let whole: Spans = x.shape.iter().map(|&size| Span::run(0, size)).collect();
+    let mut spans = whole.clone();
+    for (span, slice) in spans.get_mut(..slices.len())?.iter_mut().zip(slices) {
+        let (range, step) = (slice.to_range(span.len), slice.step.unsigned_abs());
+        let len = range.len().checked_sub(1)?.checked_div(step)? + 1;
+        let start = if slice.step < 0 { range.end - 1 - (len - 1) * step } else { range.start };
+        *span = Span { start, len, step: if len < 2 { 1 } else { step } };
+    }
+    let reversed: DimSet = (0..slices.len()).filter(|&dim| slices[dim].step < 0).collect();
+    Some(if reversed == DimSet::default() {
+        Plan::view(View::Slice(spans))
+    } else if spans == whole {
+        Plan::view(View::Flip(reversed))
+    } else {
+        Plan::view(View::Slice(spans)).then(Step::View(View::Flip(reversed)))
+    })
+}

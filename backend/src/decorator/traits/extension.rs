@@ -1,0 +1,49 @@
+//! This crate's own operators, which are already `B`'s.
+
+use burn_aten_ops::plan::{Call, Checked, Layout, View};
+use burn_backend::{
+    Backend,
+    tensor::{BoolTensor, FloatTensor, IntTensor},
+};
+
+use crate::{
+    decorator::Aten,
+    extension::{AtenBackend, Primitive, Primitives},
+};
+
+impl<B: AtenBackend> AtenBackend for Aten<B> {
+    fn call(
+        call: &Call,
+        inputs: Primitives<Self>,
+        out: Option<Primitive<Self>>,
+    ) -> Checked<Primitives<Self>> {
+        let _span = counter!(Taken, aten_call).take(call, inputs.iter().map(Primitive::shape));
+        let inputs = inputs.into_iter().map(relabel::<Self, B>).collect();
+        let results = B::call(call, inputs, out.map(relabel::<Self, B>))?;
+        Ok(results.into_iter().map(relabel::<B, Self>).collect())
+    }
+
+    fn view(view: &View, x: Primitive<Self>) -> Checked<Primitive<Self>> {
+        let _span = counter!(Taken, aten_view).take(view, std::iter::once_with(|| x.shape()));
+        B::view(view, relabel::<Self, B>(x)).map(relabel::<B, Self>)
+    }
+
+    fn layout(x: &Primitive<Self>) -> Option<Layout> {
+        B::layout(&relabel::<Self, B>(x.clone()))
+    }
+}
+
+fn relabel<Old: Backend, New>(x: Primitive<Old>) -> Primitive<New>
+where
+    New: Backend<
+            FloatTensorPrimitive = FloatTensor<Old>,
+            IntTensorPrimitive = IntTensor<Old>,
+            BoolTensorPrimitive = BoolTensor<Old>,
+        >,
+{
+    match x {
+        Primitive::Float(x) => Primitive::Float(x),
+        Primitive::Int(x) => Primitive::Int(x),
+        Primitive::Bool(x) => Primitive::Bool(x),
+    }
+}

@@ -1,0 +1,119 @@
+//! Operators on integer tensors.
+
+use std::ops::Range;
+
+use burn_aten_ops::plan::Side::{Max, Min};
+use burn_backend::{
+    BoolDType, Distribution, ExecutionError, FloatDType, IntDType, Scalar, Shape, Slice,
+    TensorData,
+    ops::{IntTensorOps, PadMode},
+    tensor::{
+        BoolTensor as Bool, Device, FloatTensor as Float, IndexingUpdateOp, IntTensor as Int,
+    },
+};
+
+use crate::{decorator::Aten, extension::AtenBackend};
+
+impl<B: AtenBackend> IntTensorOps<Self> for Aten<B> {
+    take! {
+        int_flip(x: Int, axes: &[usize]) -> Int = plan::flip(&x, axes);
+        int_reshape(x: Int, shape: Shape) -> Int = plan::reshape(&x, &shape);
+        int_slice(x: Int, slices: &[Slice]) -> Int = plan::slice(&x, slices);
+
+        int_max(x: Int) -> Int = plan::extremum(&x, None, Max);
+        int_max_dim(x: Int, dim: usize) -> Int = plan::extremum(&x, Some(dim), Max);
+        int_max_dim_with_indices(x: Int, dim: usize) -> Int, Int
+            = plan::indexed(&x, dim, Max, None);
+        int_argmax(x: Int, dim: usize) -> Int = plan::indices(&x, dim, Max, None);
+
+        int_min(x: Int) -> Int = plan::extremum(&x, None, Min);
+        int_min_dim(x: Int, dim: usize) -> Int = plan::extremum(&x, Some(dim), Min);
+        int_min_dim_with_indices(x: Int, dim: usize) -> Int, Int
+            = plan::indexed(&x, dim, Min, None);
+        int_argmin(x: Int, dim: usize) -> Int = plan::indices(&x, dim, Min, None);
+    }
+
+    // Our norms take floats only, so the magnitudes are `B`'s.
+    fn int_max_abs(x: Int<B>) -> Int<B> {
+        Self::int_max(Self::int_abs(x))
+    }
+
+    fn int_max_abs_dim(x: Int<B>, dim: usize) -> Int<B> {
+        Self::int_max_dim(Self::int_abs(x), dim)
+    }
+
+    forward! {
+        (x: Int<B>) -> impl Future<Output = Result<TensorData, ExecutionError>> + Send {
+            int_into_data
+        }
+        (x: Int<B>) -> Int<B> {
+            int_square int_neg int_sum int_prod int_mean int_abs int_transpose int_sign bitwise_not
+        }
+        (data: TensorData, device: &Device<B>) -> Int<B> { int_from_data }
+        (x: Int<B>, device: &Device<B>) -> Int<B> { int_to_device }
+        (x: Int<B>, out_dtype: FloatDType) -> Float<B> { int_into_float }
+        (x: Int<B>, mask: Bool<B>) -> impl Future<Output = Int<B>> + 'static + Send {
+            int_mask_select
+        }
+        (x: Int<B>, y: Int<B>) -> Int<B> {
+            int_gather_nd int_add int_powi int_sub int_mul int_div int_remainder int_matmul
+            bitwise_and bitwise_or bitwise_xor bitwise_left_shift bitwise_right_shift
+        }
+        (tensors: Vec<Int<B>>, dim: usize) -> Int<B> { int_cat }
+        (x: Int<B>, scalar: Scalar) -> Int<B> {
+            int_add_scalar int_powi_scalar int_powi_scalar_impl int_clamp_min int_clamp_max
+            int_sub_scalar int_mul_scalar int_div_scalar int_remainder_scalar bitwise_and_scalar
+            bitwise_or_scalar bitwise_xor_scalar bitwise_left_shift_scalar
+            bitwise_right_shift_scalar
+        }
+        (x: Int<B>, dim: usize) -> Int<B> {
+            int_sum_dim int_prod_dim int_mean_dim int_cumsum int_cumprod int_cummin int_cummax
+        }
+        (x: Int<B>, axes: &[usize]) -> Int<B> { int_permute }
+        (x: Int<B>, out_dtype: BoolDType) -> Bool<B> { int_any int_all }
+        (x: Int<B>, shape: Shape) -> Int<B> { int_expand }
+        (x: Int<B>, dtype: IntDType) -> Int<B> { int_cast }
+        (shape: Shape, device: &Device<B>, dtype: IntDType) -> Int<B> {
+            int_empty int_zeros int_ones
+        }
+        (x: Int<B>, slices: &[Slice], value: Int<B>) -> Int<B> { int_slice_assign }
+        (x: Int<B>, mask: Bool<B>, value: Int<B>) -> Int<B> { int_mask_where }
+        (x: Int<B>, mask: Bool<B>, value: Scalar) -> Int<B> { int_mask_fill }
+        (dim: usize, x: Int<B>, indices: Int<B>) -> Int<B> { int_gather }
+        (x: Int<B>, dim: usize, indices: Int<B>) -> Int<B> { int_select }
+        (x: Int<B>, dim: usize, n: usize) -> Int<B> {
+            int_repeat_dim int_argtopk int_topk int_swap_dims
+        }
+        (x: Int<B>, y: Int<B>, out_dtype: BoolDType) -> Bool<B> {
+            int_equal int_not_equal int_greater int_greater_equal int_lower int_lower_equal
+        }
+        (x: Int<B>, scalar: Scalar, out_dtype: BoolDType) -> Bool<B> {
+            int_equal_elem int_not_equal_elem int_greater_elem int_greater_equal_elem int_lower_elem
+            int_lower_equal_elem
+        }
+        (x: Int<B>, min: Scalar, max: Scalar) -> Int<B> { int_clamp }
+        (x: Int<B>, dim: usize, k: usize) -> (Int<B>, Int<B>) { int_topk_with_indices }
+        (range: Range<i64>, device: &Device<B>, dtype: IntDType) -> Int<B> { int_arange }
+        (x: Int<B>, dim: usize, out_dtype: BoolDType) -> Bool<B> { int_any_dim int_all_dim }
+        (x: Int<B>, dim: usize, descending: bool) -> Int<B> { int_sort int_argsort }
+        (x: Int<B>, dim: usize, descending: bool) -> (Int<B>, Int<B>) { int_sort_with_indices }
+        (x: Int<B>, padding: &[(usize, usize)], mode: PadMode) -> Int<B> { int_pad }
+        (data: Int<B>, indices: Int<B>, values: Int<B>, reduction: IndexingUpdateOp) -> Int<B> {
+            int_scatter_nd
+        }
+        (shape: Shape, fill_value: Scalar, device: &Device<B>, dtype: IntDType) -> Int<B> {
+            int_full
+        }
+        (shape: Shape, distribution: Distribution, device: &Device<B>, dtype: IntDType) -> Int<B> {
+            int_random
+        }
+        (range: Range<i64>, step: usize, device: &Device<B>, dtype: IntDType) -> Int<B> {
+            int_arange_step
+        }
+        (x: Int<B>, dim: usize, size: usize, step: usize) -> Int<B> { int_unfold }
+        (dim: usize, x: Int<B>, indices: Int<B>, value: Int<B>, update: IndexingUpdateOp)
+         -> Int<B> { int_scatter }
+        (x: Int<B>, dim: usize, indices: Int<B>, value: Int<B>, update: IndexingUpdateOp)
+         -> Int<B> { int_select_assign }
+    }
+}
