@@ -1,0 +1,73 @@
+//! The decorator as a `Device`, and the server behind it.
+
+use std::net::{Ipv4Addr, TcpStream};
+
+use burn::{prelude::*, tensor::activation::softmax};
+use burn_aten::{
+    decorator::counters,
+    host::{ServeOptions, connect, decorate, serve},
+};
+use burn_aten_examples::device::{compiled, open};
+
+use super::assert_same;
+
+fn loopback() -> ServeOptions {
+    ServeOptions::new((Ipv4Addr::LOCALHOST, 0).into())
+}
+
+#[test]
+fn every_local_device_can_be_decorated() {
+    for name in compiled().into_iter().filter(|&name| name != "decorated") {
+        let before = counters();
+        let hosted = decorate(&open(name).unwrap()).unwrap();
+        let x = Tensor::<2>::from_floats([[1.0, 3.0]], &hosted.device()).log();
+        let expected = TensorData::from([[0.25f32, 0.75]]);
+        assert_same(name, &softmax(x.clone(), 1).into_data(), &expected);
+        assert_same(name, &burn_aten::softmax(x, -1).into_data(), &expected);
+
+        let calls = counters().since(&before);
+        assert!(calls.taken("softmax") >= 1 && calls.taken("aten_call") >= 1, "{name}: {calls}");
+    }
+}
+
+#[test]
+fn autodiff_carries_over_from_the_inner_device() {
+    let hosted = decorate(&Device::flex().autodiff()).unwrap();
+    let x = Tensor::<1>::from_floats([6.0, 0.0], &hosted.device()).require_grad();
+    let gradients = burn_aten::glu(x.clone(), 0).sum().backward();
+    let expected = TensorData::from([0.5f32, 1.5]);
+    assert_same("glu", &x.grad(&gradients).unwrap().into_data(), &expected);
+}
+
+#[test]
+fn a_decorated_device_cannot_be_decorated_again() {
+    let message = decorate(&open("decorated").unwrap()).unwrap_err().to_string();
+    assert!(message.starts_with("decorate: inner must be a local device"), "{message}");
+}
+
+#[test]
+fn a_tensor_that_outlives_its_host_gives_an_error() {
+    let hosted = decorate(&Device::flex()).unwrap();
+    let x = Tensor::<1>::from_floats([1.0], &hosted.device());
+    assert!(x.clone().try_into_data().is_ok());
+    drop(hosted);
+    assert!(x.try_into_data().is_err());
+}
+
+#[test]
+fn a_dropped_server_closes_its_port() {
+    let server = serve(&Device::flex(), loopback()).unwrap();
+    let address = server.address().to_owned();
+    assert!(TcpStream::connect(address.strip_prefix("ws://").unwrap()).is_ok());
+    drop(server);
+    let message = connect(&address, None).unwrap_err().to_string();
+    assert!(message.contains("no server at"), "{message}");
+}
+
+#[test]
+fn a_taken_port_is_an_error() {
+    let first = serve(&Device::flex(), loopback()).unwrap();
+    let taken = first.address().strip_prefix("ws://").unwrap().parse().unwrap();
+    let message = serve(&Device::flex(), ServeOptions::new(taken)).unwrap_err().to_string();
+    assert!(message.contains("cannot listen on"), "{message}");
+}
