@@ -1,0 +1,105 @@
+//! Work as one of Burn's custom operations, for the backends that run it later or elsewhere.
+
+use burn_aten_ops::{
+    ErrorKind,
+    plan::{Checked, Dims, Spec, Specs, check_shape},
+};
+use burn_backend::{Backend, Shape, TensorMetadata};
+use burn_ir::{BackendIr, CustomOpIr, HandleContainer, TensorId, TensorIr};
+use smallvec::{SmallVec, smallvec};
+
+use super::work::Work;
+use crate::{
+    dtype,
+    extension::{AtenBackend, Primitive, Primitives},
+};
+
+/// The name under which every call and view travels.
+pub(crate) const CUSTOM_OP: &str = "burn_aten::work";
+
+impl Work {
+    /// Describes this work on `inputs`, or refuses it before anything is queued.
+    pub(super) fn describe<B, T>(
+        &self,
+        inputs: Primitives<B>,
+        into_ir: impl Fn(T) -> TensorIr,
+        new_id: impl Fn() -> TensorId,
+    ) -> Checked<CustomOpIr>
+    where
+        B: Backend<FloatTensorPrimitive = T, IntTensorPrimitive = T, BoolTensorPrimitive = T>,
+        T: TensorMetadata,
+    {
+        let declare = |spec: Spec| {
+            let dtype = dtype::like(spec.dtype, inputs.iter().map(|input| input.dtype()));
+            TensorIr::uninit(new_id(), Shape::from(spec.shape), dtype)
+        };
+        let outputs = self.outputs(&inputs)?.into_iter().map(declare).collect();
+        Ok(CustomOpIr {
+            id: CUSTOM_OP.to_owned(),
+            inputs: inputs.into_iter().map(|input| into_ir(input.into_inner())).collect(),
+            outputs,
+            // A fused remote client sends the description itself, so Fusion needs these too.
+            #[cfg(feature = "remote")]
+            scalars: super::remote::encode(self),
+            #[cfg(not(feature = "remote"))]
+            scalars: Vec::new(),
+        })
+    }
+
+    /// Runs this work on the tensors that `op` names. It trusts nothing that `op` says of them.
+    pub(super) fn execute<B: AtenBackend + BackendIr>(
+        &self,
+        op: &CustomOpIr,
+        handles: &mut HandleContainer<B::Handle>,
+    ) -> Checked<()> {
+        let mut inputs = Primitives::<B>::new();
+        for input in &op.inputs {
+            inputs.push(match input.dtype {
+                dtype if dtype.is_float() => Primitive::Float(handles.get_float_tensor::<B>(input)),
+                dtype if dtype.is_bool() => Primitive::Bool(handles.get_bool_tensor::<B>(input)),
+                dtype if dtype.is_int() || dtype.is_uint() => {
+                    Primitive::Int(handles.get_int_tensor::<B>(input))
+                }
+                _ => return Err(dtype::quantized()),
+            });
+        }
+        let spec = |output: &TensorIr| {
+            let shape = Dims::from_slice(&output.shape);
+            dtype::from_burn(output.dtype).map(|dtype| Spec { shape, dtype })
+        };
+        let declared = op.outputs.iter().map(spec).collect::<Checked<Specs>>()?;
+        let expected = self.outputs(&inputs)?;
+        if declared != expected {
+            let (expected, declared) = (format!("{expected:?}"), format!("{declared:?}"));
+            return Err(ErrorKind::invalid("outputs", expected, declared));
+        }
+        for (output, TensorIr { id, .. }) in
+            self.run::<B>(inputs, None)?.into_iter().zip(&op.outputs)
+        {
+            match output {
+                Primitive::Float(tensor) => handles.register_float_tensor::<B>(id, tensor),
+                Primitive::Int(tensor) => handles.register_int_tensor::<B>(id, tensor),
+                Primitive::Bool(tensor) => handles.register_bool_tensor::<B>(id, tensor),
+            }
+        }
+        Ok(())
+    }
+
+    fn outputs<B: Backend>(&self, inputs: &[Primitive<B>]) -> Checked<Specs> {
+        let specs: SmallVec<[Spec; 3]> = inputs.iter().map(Primitive::spec).collect();
+        let view = match self {
+            Self::Call(call) => return call.outputs(&specs),
+            Self::View(view) => view,
+        };
+        if let [x] = &specs[..]
+            && check_shape(&x.shape).is_ok()
+            && view.fits(&x.shape)
+            && let shape = view.shape(&x.shape)
+            && !shape.is_empty()
+        {
+            return Ok(smallvec![Spec { shape, dtype: x.dtype }]);
+        }
+        let expected = format!("the one that {view:?} was planned for");
+        Err(ErrorKind::invalid("inputs", expected, format!("{specs:?}")))
+    }
+}

@@ -1,0 +1,79 @@
+//! Flex, whose tensors take any layout: a view is new strides on the same buffer.
+
+use burn_aten_ops::{
+    cpu::{Fresh, Input, Output, Source},
+    plan::{Call, Checked, Layout, View},
+};
+use burn_backend::{Bytes, DType, Shape, bf16, f16};
+use burn_flex::{Flex, FlexTensor};
+use bytemuck::cast_slice_mut;
+use smallvec::smallvec;
+
+use super::cpu::{self, CpuTensor};
+use crate::{
+    dtype,
+    extension::{AtenBackend, Primitive, Primitives},
+};
+
+impl AtenBackend for Flex {
+    fn call(
+        call: &Call,
+        inputs: Primitives<Self>,
+        out: Option<Primitive<Self>>,
+    ) -> Checked<Primitives<Self>> {
+        cpu::call::<Self, FlexTensor>(call, inputs, out)
+    }
+
+    fn view(view: &View, x: Primitive<Self>) -> Checked<Primitive<Self>> {
+        let before = x.inner().strided();
+        let (x, after) = match before.viewed(view) {
+            Some(after) => (x, after),
+            None => {
+                let copy = Self::call(&Call::Copy, smallvec![x], None)?.remove(0);
+                (copy, Layout::contiguous(&view.shape(&before.shape)))
+            }
+        };
+        Ok(Primitive::<Self>::new(x.into_inner().with_layout(to_flex(&after))))
+    }
+
+    fn layout(x: &Primitive<Self>) -> Option<Layout> {
+        Some(x.inner().strided())
+    }
+}
+
+impl CpuTensor for FlexTensor {
+    fn strided(&self) -> Layout {
+        let layout = self.layout();
+        Layout::new(layout.shape(), layout.strides(), layout.start_offset())
+    }
+
+    fn lend(&mut self, wanted: bool) -> Source<'_> {
+        let (layout, stored) = (self.strided(), self.dtype());
+        let (dtype, writable) = (dtype::of(stored), wanted && self.is_unique());
+        // Flex lends a buffer for writing only by its element type, and only floats are written.
+        let bytes: &mut [u8] = match stored {
+            DType::F64 if writable => cast_slice_mut(self.storage_mut::<f64>()),
+            DType::F32 if writable => cast_slice_mut(self.storage_mut::<f32>()),
+            DType::F16 if writable => cast_slice_mut(self.storage_mut::<f16>()),
+            DType::BF16 if writable => cast_slice_mut(self.storage_mut::<bf16>()),
+            _ => return Source::Shared(Input::new(self.bytes(), dtype, layout)),
+        };
+        Source::Unique(Output::new(bytes, dtype, layout))
+    }
+
+    fn adopt(fresh: Fresh, dtype: DType) -> Checked<Self> {
+        let layout = to_flex(fresh.layout());
+        let bytes = match fresh.dtype().size() {
+            1 => Bytes::from_elems(fresh.into_vec::<u8>()),
+            2 => Bytes::from_elems(fresh.into_vec::<u16>()),
+            4 => Bytes::from_elems(fresh.into_vec::<u32>()),
+            _ => Bytes::from_elems(fresh.into_vec::<u64>()),
+        };
+        Ok(Self::new(bytes, layout, dtype))
+    }
+}
+
+fn to_flex(layout: &Layout) -> burn_flex::Layout {
+    let shape: Shape = layout.shape.iter().copied().collect();
+    burn_flex::Layout::new(shape, layout.strides.to_vec(), layout.offset)
+}

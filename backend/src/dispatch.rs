@@ -1,0 +1,258 @@
+//! From a tensor on any device to the adapter of its backend.
+//!
+//! Burn's `#[backend_extension]` does not route lists of tensors, so this is done by hand.
+
+#![cfg_attr(feature = "ndarray", allow(deprecated))]
+#![cfg_attr(
+    not(any(feature = "flex", feature = "ndarray", feature = "cubecl", feature = "remote")),
+    allow(
+        dead_code,
+        unused,
+        clippy::match_single_binding,
+        reason = "there is nowhere to route to"
+    )
+)]
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use burn::backend::{
+    BackendTensor, Dispatch, DispatchAutodiffContext, DispatchDevice, DispatchKindConversion,
+    DispatchTensor, DispatchTensorKind,
+};
+use burn_aten_ops::{
+    DType, ErrorKind,
+    plan::{Call, Checked, Layout, View},
+};
+use burn_backend::{Backend, TensorMetadata};
+use smallvec::SmallVec;
+#[cfg(feature = "autodiff")]
+use {
+    burn::backend::GradientCheckpointingStrategy as Strategy,
+    burn_autodiff::{
+        Autodiff,
+        checkpoint::strategy::{BalancedCheckpointing, NoCheckpointing},
+    },
+    burn_backend::AutodiffBackend,
+};
+
+use crate::{
+    dtype,
+    extension::{AtenBackend, Primitive, Primitives, span},
+};
+
+pub(crate) type Tensors = SmallVec<[DispatchTensor; 2]>;
+
+/// Calls a function that is generic over the backend, with that of `$tensor`.
+macro_rules! route {
+    ($tensor:expr, $context:expr, $function:ident $arguments:tt) => {
+        match concrete($tensor) {
+            #[cfg(feature = "flex")]
+            DispatchTensorKind::Flex(_) => {
+                in_context!(burn::backend::Flex, $context, $function $arguments)
+            }
+            #[cfg(feature = "ndarray")]
+            DispatchTensorKind::NdArray(_) => {
+                in_context!(burn::backend::NdArray, $context, $function $arguments)
+            }
+            #[cfg(feature = "cubecl")]
+            DispatchTensorKind::Cube(_) => {
+                in_context!(burn::backend::Cube, $context, $function $arguments)
+            }
+            #[cfg(feature = "remote")]
+            DispatchTensorKind::Remote(_) => {
+                in_context!(burn::backend::Remote, $context, $function $arguments)
+            }
+            #[allow(unreachable_patterns, reason = "Burn may have backends on that we have off")]
+            other => Err(no_adapter(&other.device())),
+        }
+    };
+}
+
+macro_rules! in_context {
+    ($backend:ty, $context:expr, $function:ident $arguments:tt) => {
+        match $context {
+            DispatchAutodiffContext::Disabled => $function::<$backend> $arguments,
+            #[cfg(feature = "autodiff")]
+            DispatchAutodiffContext::Enabled(Strategy::Disabled) => {
+                $function::<Autodiff<$backend, NoCheckpointing>> $arguments
+            }
+            #[cfg(feature = "autodiff")]
+            DispatchAutodiffContext::Enabled(Strategy::Balanced) => {
+                $function::<Autodiff<$backend, BalancedCheckpointing>> $arguments
+            }
+            #[cfg(not(feature = "autodiff"))]
+            DispatchAutodiffContext::Enabled(_) => Err(feature_off("gradients", "`autodiff`")),
+        }
+    };
+}
+
+/// Runs `call` on the device of its inputs, which must be one and have the outputs' dtypes.
+pub(crate) fn call(call: &Call, inputs: Tensors, out: Option<DispatchTensor>) -> Checked<Tensors> {
+    let _span = span(call.name(), call, inputs.iter().map(TensorMetadata::shape));
+    let (first, others) =
+        inputs.split_first().ok_or_else(|| ErrorKind::invalid("inputs", "one or more", "none"))?;
+    same_device(first, others.iter().chain(&out))?;
+    if let Call::Glu { dtype, .. }
+    | Call::Softmax { dtype, .. }
+    | Call::Norm { dtype, .. }
+    | Call::ArgExtremum { index: dtype, .. } = *call
+        && dtype != dtype::of(first.dtype())
+    {
+        require_dtype(&device(first), dtype)?;
+    }
+    let context = others.iter().try_fold(first.autodiff, |all, one| merge(all, one.autodiff))?;
+    // A donated buffer has no say in whether the result has a gradient.
+    let out = out.filter(|out| merge(context, out.autodiff) == Ok(context));
+    route!(first, context, call_on(call, inputs, out, context))
+}
+
+/// Applies a view that leaves at least one dim.
+pub(crate) fn view(view: &View, x: DispatchTensor) -> Checked<DispatchTensor> {
+    let _span = span("view", view, std::iter::once_with(|| x.shape()));
+    route!(&x, x.autodiff, view_on(view, x))
+}
+
+/// The layout of a tensor on a CPU.
+#[allow(clippy::match_single_binding, reason = "a build may have no CPU backend")]
+pub(crate) fn layout(x: &DispatchTensor) -> Option<Layout> {
+    match concrete(x) {
+        #[cfg(feature = "flex")]
+        DispatchTensorKind::Flex(x) => crate::adapters::cpu::layout(x),
+        #[cfg(feature = "ndarray")]
+        DispatchTensorKind::NdArray(x) => crate::adapters::cpu::layout(x),
+        #[allow(unreachable_patterns, reason = "the CPU backends may be the only ones")]
+        _ => None,
+    }
+}
+
+/// The device without autodiff, which unlike the one with it takes no allocation.
+pub(crate) fn device(x: &DispatchTensor) -> DispatchDevice {
+    concrete(x).device()
+}
+
+pub(crate) fn same_device<'a>(
+    first: &DispatchTensor,
+    others: impl IntoIterator<Item = &'a DispatchTensor>,
+) -> Checked<()> {
+    let Some(other) = others.into_iter().map(device).find(|other| *other != device(first)) else {
+        return Ok(());
+    };
+    let found = format!("on {other:?}");
+    Err(ErrorKind::invalid("every tensor", format!("on {:?}", device(first)), found))
+}
+
+/// Refuses a dtype that `device`, which has no autodiff, lacks. Every device can store bools.
+pub(crate) fn require_dtype(device: &DispatchDevice, dtype: DType) -> Checked<()> {
+    let supported = match device {
+        _ if dtype == DType::Bool => true,
+        #[cfg(feature = "remote")]
+        DispatchDevice::Remote(_) => crate::adapters::remote::supports_dtype(device, dtype)?,
+        #[allow(unreachable_patterns, reason = "the remote backend may be the only one")]
+        _ => Dispatch::supports_dtype(device, dtype::to_burn(dtype)),
+    };
+    if supported { Ok(()) } else { Err(ErrorKind::UnsupportedDType { dtype }) }
+}
+
+/// Runs those of Burn's operators that can only report a lost device by a panic.
+pub(crate) fn guarded<T>(body: impl FnOnce() -> Checked<T>) -> Checked<T> {
+    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| {
+        let message = panic.downcast_ref::<String>().map(String::as_str);
+        let message = message.or_else(|| panic.downcast_ref::<&str>().copied());
+        Err(ErrorKind::Device { reason: message.unwrap_or("the device failed").to_owned() })
+    })
+}
+
+/// Puts a tensor into `context`. One that had no autodiff becomes a constant there.
+pub(crate) fn join(tensor: DispatchTensor, context: DispatchAutodiffContext) -> DispatchTensor {
+    #[cfg(feature = "autodiff")]
+    if tensor.autodiff != context && tensor.dtype().is_float() {
+        return DispatchTensor { autodiff: context, ..Dispatch::from_inner(tensor) };
+    }
+    DispatchTensor { autodiff: context, ..tensor }
+}
+
+pub(crate) fn feature_off(subject: &str, feature: &str) -> ErrorKind {
+    ErrorKind::Device { reason: format!("for {subject}, turn on burn-aten's {feature} feature") }
+}
+
+/// The variant of a backend whose feature is off cannot be named, but it still prints.
+fn no_adapter(device: &DispatchDevice) -> ErrorKind {
+    let device = format!("{device:?}");
+    let feature = match device.split(['(', ' ']).next() {
+        Some("Flex") => "`flex`",
+        Some("NdArray") => "`ndarray`",
+        Some("Cube") => "`wgpu` or `cuda`",
+        Some("Remote") => "`remote`",
+        Some("Autodiff") => "`autodiff`",
+        _ => return ErrorKind::Device { reason: format!("burn-aten does not run on {device}") },
+    };
+    feature_off(&format!("the device {device}"), feature)
+}
+
+fn concrete(tensor: &DispatchTensor) -> &DispatchTensorKind {
+    #[cfg(feature = "autodiff")]
+    if let DispatchTensorKind::Autodiff(inner) = &tensor.kind {
+        return inner;
+    }
+    &tensor.kind
+}
+
+/// Burn's `merge`, with a refusal in place of its panic.
+fn merge(
+    a: DispatchAutodiffContext,
+    b: DispatchAutodiffContext,
+) -> Checked<DispatchAutodiffContext> {
+    match (a, b) {
+        (DispatchAutodiffContext::Enabled(a), DispatchAutodiffContext::Enabled(b)) if a != b => {
+            let argument = "the gradient checkpointing of every tensor";
+            Err(ErrorKind::invalid(argument, format!("{a:?}"), format!("{b:?}")))
+        }
+        _ => Ok(a.merge(b)),
+    }
+}
+
+fn call_on<B: AtenBackend>(
+    call: &Call,
+    inputs: Tensors,
+    out: Option<DispatchTensor>,
+    context: DispatchAutodiffContext,
+) -> Checked<Tensors>
+where
+    DispatchTensor: DispatchKindConversion<B>,
+{
+    let enter = |tensor| into_primitive::<B>(join(tensor, context));
+    let inputs = inputs.into_iter().map(enter).collect::<Checked<Primitives<B>>>()?;
+    let outputs = B::call(call, inputs, out.map(enter).transpose()?)?;
+    Ok(outputs.into_iter().map(from_primitive::<B>).collect())
+}
+
+fn view_on<B: AtenBackend>(view: &View, x: DispatchTensor) -> Checked<DispatchTensor>
+where
+    DispatchTensor: DispatchKindConversion<B>,
+{
+    B::view(view, into_primitive::<B>(x)?).map(from_primitive::<B>)
+}
+
+fn into_primitive<B: Backend>(tensor: DispatchTensor) -> Checked<Primitive<B>>
+where
+    DispatchTensor: DispatchKindConversion<B>,
+{
+    match <DispatchTensor as DispatchKindConversion<B>>::try_into_backend(tensor) {
+        Ok(BackendTensor::Float(tensor)) => Ok(Primitive::Float(tensor)),
+        Ok(BackendTensor::Int(tensor)) => Ok(Primitive::Int(tensor)),
+        Ok(BackendTensor::Bool(tensor)) => Ok(Primitive::Bool(tensor)),
+        Ok(_) => Err(dtype::quantized()),
+        Err(reason) => Err(ErrorKind::Device { reason }),
+    }
+}
+
+fn from_primitive<B: Backend>(primitive: Primitive<B>) -> DispatchTensor
+where
+    DispatchTensor: DispatchKindConversion<B>,
+{
+    <DispatchTensor as DispatchKindConversion<B>>::from_backend(match primitive {
+        Primitive::Float(tensor) => BackendTensor::Float(tensor),
+        Primitive::Int(tensor) => BackendTensor::Int(tensor),
+        Primitive::Bool(tensor) => BackendTensor::Bool(tensor),
+    })
+}

@@ -1,0 +1,123 @@
+//! What a backend implements to run this crate's operators.
+
+use std::fmt::Debug;
+
+use burn_aten_ops::plan::{Call, Checked, Dims, Layout, Spec, View};
+use burn_backend::{
+    Backend, DType, Shape, TensorMetadata,
+    tensor::{BoolTensor, FloatTensor, IntTensor},
+};
+use smallvec::SmallVec;
+use tracing::{Level, span::EnteredSpan};
+
+use crate::dtype;
+
+/// A backend that runs checked calls and views.
+pub trait AtenBackend: Backend {
+    /// Runs `call`. `out` is a donated buffer that the first result may use.
+    fn call(
+        call: &Call,
+        inputs: Primitives<Self>,
+        out: Option<Primitive<Self>>,
+    ) -> Checked<Primitives<Self>>;
+
+    /// Applies a view that was planned for the shape of `x` and leaves it at least one dim:
+    /// without a copy where the tensor type can express the result, else with one.
+    fn view(view: &View, x: Primitive<Self>) -> Checked<Primitive<Self>>;
+
+    /// Where the elements of `x` lie. It is known on CPUs, and not on GPU or remote devices.
+    fn layout(x: &Primitive<Self>) -> Option<Layout>;
+}
+
+/// A backend's tensor, of rank 1 or more and never quantized.
+#[derive(Clone, Debug)]
+pub enum Primitive<B: Backend> {
+    /// A tensor of floats.
+    Float(FloatTensor<B>),
+    /// A tensor of integers.
+    Int(IntTensor<B>),
+    /// A tensor of bools.
+    Bool(BoolTensor<B>),
+}
+
+/// The inputs or the outputs of a call.
+pub type Primitives<B> = SmallVec<[Primitive<B>; 3]>;
+
+macro_rules! any_kind {
+    ($primitive:expr, $tensor:ident => $body:expr) => {
+        match $primitive {
+            Primitive::Float($tensor) => $body,
+            Primitive::Int($tensor) => $body,
+            Primitive::Bool($tensor) => $body,
+        }
+    };
+}
+
+impl<B: Backend> Primitive<B> {
+    /// Its shape and dtype, as the shape rules see them.
+    pub fn spec(&self) -> Spec {
+        Spec { shape: Dims::from_slice(&self.shape()), dtype: dtype::of(self.dtype()) }
+    }
+
+    /// Its shape.
+    pub fn shape(&self) -> Shape {
+        any_kind!(self, tensor => tensor.shape())
+    }
+
+    /// Its dtype as Burn has it, which tells `Flex32` from `F32` and one bool store from another.
+    pub fn dtype(&self) -> DType {
+        any_kind!(self, tensor => tensor.dtype())
+    }
+
+    /// Its device.
+    pub fn device(&self) -> B::Device {
+        any_kind!(self, tensor => tensor.device())
+    }
+}
+
+/// For the backends that have one tensor type for all kinds.
+impl<B, T> Primitive<B>
+where
+    B: Backend<FloatTensorPrimitive = T, IntTensorPrimitive = T, BoolTensorPrimitive = T>,
+    T: TensorMetadata,
+{
+    /// Wraps `tensor` as the kind that its dtype has.
+    pub fn new(tensor: T) -> Self {
+        match tensor.dtype() {
+            dtype if dtype.is_float() => Self::Float(tensor),
+            dtype if dtype.is_bool() => Self::Bool(tensor),
+            _ => Self::Int(tensor),
+        }
+    }
+
+    /// The tensor.
+    pub fn inner(&self) -> &T {
+        any_kind!(self, tensor => tensor)
+    }
+
+    /// The tensor, to write to.
+    pub fn inner_mut(&mut self) -> &mut T {
+        any_kind!(self, tensor => tensor)
+    }
+
+    /// The tensor, without its kind.
+    pub fn into_inner(self) -> T {
+        any_kind!(self, tensor => tensor)
+    }
+}
+
+/// Enters the debug span of one operator.
+///
+/// It asks first because tracing's `log` bridge, which any crate in a build can turn on, evaluates
+/// a span's fields even when nothing listens.
+#[inline]
+pub(crate) fn span(
+    name: &'static str,
+    plan: &dyn Debug,
+    shapes: impl Iterator<Item = Shape>,
+) -> Option<EnteredSpan> {
+    tracing::span_enabled!(Level::DEBUG).then(|| {
+        let shapes: Vec<_> = shapes.map(|shape| shape.to_vec()).collect();
+        tracing::debug_span!("operator", name, ?shapes, ?plan).entered()
+    })
+}

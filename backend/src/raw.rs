@@ -1,0 +1,137 @@
+//! A tensor of any rank and kind, on any device, with or without autodiff.
+
+mod data;
+mod grad;
+
+use burn::{
+    backend::{Dispatch, DispatchTensor},
+    tensor::{
+        Bool, Device, Float, Int, Tensor,
+        kind::{self, Basic, TensorKind},
+    },
+};
+use burn_aten_ops::{
+    DType, ErrorKind,
+    plan::{Call, Checked, Dims, Layout, Spec, View, check_shape},
+};
+use burn_backend::{TensorMetadata, get_or_init_device_settings};
+use smallvec::{SmallVec, smallvec};
+
+use crate::{dispatch, dtype};
+
+/// A kind of tensor: [`Float`], [`Int`] or [`Bool`]. No other type can implement it.
+pub trait Kind: Basic + TensorKind {}
+
+impl Kind for Float {}
+impl Kind for Int {}
+impl Kind for Bool {}
+
+/// A tensor that is not quantized and whose shape is within the limits.
+#[derive(Clone, Debug)]
+pub(crate) struct Raw {
+    tensor: DispatchTensor,
+    /// Burn has no 0-dim tensor, so one is held with shape `[1]`.
+    zero_dim: bool,
+}
+
+impl Raw {
+    pub(crate) fn from_tensor<const D: usize, K: Kind>(tensor: Tensor<D, K>) -> Checked<Self> {
+        let tensor = tensor.into_dispatch();
+        dtype::from_burn(tensor.dtype())?;
+        check_shape(&tensor.shape())?;
+        Ok(Self { tensor, zero_dim: false })
+    }
+
+    /// A 0-dim tensor comes out with shape `[1]`.
+    pub(crate) fn into_tensor<const D: usize, K: Kind>(self) -> Checked<Tensor<D, K>> {
+        let found = self.dtype();
+        let (fits, expected) = match <K as TensorKind>::KIND {
+            kind::Kind::Float => (found.is_float(), "of a float dtype"),
+            kind::Kind::Int => (found.is_integer(), "of an integer dtype"),
+            kind::Kind::Bool => (found == DType::Bool, "bool"),
+        };
+        if !fits {
+            return Err(ErrorKind::WrongDType { argument: "the result", expected, found });
+        }
+        let shape = self.tensor.shape();
+        if shape.len() != D {
+            let expected = format!("{} for a result of shape {:?}", shape.len(), self.shape());
+            return Err(ErrorKind::invalid("the rank of the tensor type", expected, D));
+        }
+        Ok(Tensor::from_dispatch(self.tensor))
+    }
+
+    pub(crate) fn shape(&self) -> Dims {
+        if self.zero_dim { Dims::new() } else { Dims::from_slice(&self.tensor.shape()) }
+    }
+
+    pub(crate) fn dtype(&self) -> DType {
+        dtype::of(self.tensor.dtype())
+    }
+
+    pub(crate) fn spec(&self) -> Spec {
+        Spec { shape: self.shape(), dtype: self.dtype() }
+    }
+
+    pub(crate) fn device(&self) -> Device {
+        Device::new(self.tensor.device())
+    }
+
+    /// Known on CPUs only.
+    pub(crate) fn layout(&self) -> Option<Layout> {
+        let layout = dispatch::layout(&self.tensor)?;
+        Some(if self.zero_dim { Layout::new(&[], &[], layout.offset) } else { layout })
+    }
+
+    /// The device's default integer type.
+    pub(crate) fn index_dtype(&self) -> DType {
+        let settings = get_or_init_device_settings::<Dispatch>(&dispatch::device(&self.tensor));
+        dtype::of(settings.int_dtype.into())
+    }
+
+    /// Applies a view that was planned for [`shape`](Self::shape). Either side may be 0-dim.
+    pub(crate) fn view(self, view: &View) -> Checked<Self> {
+        let before = self.shape();
+        debug_assert!(view.fits(&before), "{view:?} was not planned for {before:?}");
+        let after = view.shape(&before);
+        let single = |shape: &Dims| matches!(shape[..], [] | [1]);
+        let reorders = matches!(view, View::Permute(_) | View::Flip(_));
+        let tensor = if (before == after && !reorders) || (single(&before) && single(&after)) {
+            self.tensor
+        } else if after.is_empty() {
+            dispatch::view(&View::Reshape(smallvec![1]), self.tensor)?
+        } else {
+            dispatch::view(view, self.tensor)?
+        };
+        Ok(Self { tensor, zero_dim: after.is_empty() })
+    }
+
+    /// Runs `call`. If the first input is 0-dim, so are the outputs.
+    pub(crate) fn call(
+        call: &Call,
+        inputs: impl IntoIterator<Item = Self>,
+        out: Option<Self>,
+    ) -> Checked<SmallVec<[Self; 2]>> {
+        let mut inputs = inputs.into_iter().peekable();
+        let zero_dim = inputs.peek().is_some_and(|first| first.zero_dim);
+        let inputs = inputs.map(|input| input.tensor).collect();
+        let outputs = dispatch::call(call, inputs, out.map(|out| out.tensor))?;
+        Ok(outputs.into_iter().map(|tensor| Self { tensor, zero_dim }).collect())
+    }
+
+    fn len(&self) -> usize {
+        self.tensor.shape().num_elements()
+    }
+
+    /// The elements in one dim. Burn's own operators get tensors in this form, since Flex
+    /// misreads strided tensors of rank 9 and up.
+    fn flat(self) -> Checked<Self> {
+        let view = View::Reshape(smallvec![self.len()]);
+        self.view(&view)
+    }
+
+    /// The inverse of [`flat`](Self::flat).
+    fn from_flat(tensor: DispatchTensor, shape: Dims) -> Checked<Self> {
+        Self { tensor, zero_dim: false }.view(&View::Reshape(shape))
+    }
+}
