@@ -1,0 +1,97 @@
+//! Continues a prompt with a pretrained Llama model.
+
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+    time::Instant,
+};
+
+use anyhow::{Result, ensure};
+use burn_aten_examples::{
+    cli,
+    device::DeviceArgs,
+    hub::Hub,
+    llama::{Generation, Llama, LlamaConfig, Ops, Tokenizer},
+    sampling::Sampler,
+};
+use clap::Parser;
+
+/// Continues a prompt with a pretrained Llama model
+#[derive(Parser)]
+#[command(name = "generate", allow_negative_numbers = true)]
+struct Args {
+    /// The text to continue, taken as it is: no chat template and no start token
+    #[arg(long, allow_hyphen_values = true)]
+    prompt: String,
+    /// The most tokens to add
+    #[arg(long, default_value_t = 64)]
+    max_tokens: usize,
+    /// An id on the Hugging Face hub, or a folder
+    #[arg(long, default_value = "HuggingFaceTB/SmolLM2-135M-Instruct")]
+    model: String,
+    /// Sample at this temperature [default: 0, which is greedy; 1 with --top-k]
+    #[arg(long)]
+    temperature: Option<f64>,
+    /// Sample among this many of the likeliest tokens
+    #[arg(long)]
+    top_k: Option<usize>,
+    /// Decides the sampler's draws
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// Whose operators the model runs on
+    #[arg(long, value_enum, default_value_t = Ops::Ours)]
+    ops: Ops,
+    #[command(flatten)]
+    device: DeviceArgs,
+}
+
+fn main() -> ExitCode {
+    cli::run(|| generate(&Args::parse()))
+}
+
+fn generate(args: &Args) -> Result<()> {
+    // Whatever can be refused is refused before the weights are downloaded.
+    ensure!(!args.prompt.is_empty(), "the prompt is empty");
+    ensure!(args.max_tokens > 0, "--max-tokens must be at least 1");
+    let temperature = args.temperature.unwrap_or(if args.top_k.is_some() { 1.0 } else { 0.0 });
+    let mut sampler = Sampler::new(temperature, args.top_k, args.seed)?;
+    let device = args.device.open()?;
+    let files = Hub::from_env().open(&args.model)?;
+    let config = LlamaConfig::load(&files)?;
+    let tokenizer = Tokenizer::load(&files)?;
+    let prompt = tokenizer.encode(&args.prompt)?;
+    config.check_prompt(&prompt)?;
+    let model = Llama::load(&files, &config, &device)?;
+
+    let mut generation = Generation::new(&model, args.ops, &mut sampler, &prompt)?;
+    let mut text = tokenizer.stream(&prompt);
+    let start = Instant::now();
+    let mut seconds = Vec::new();
+    for token in generation.by_ref().take(args.max_tokens) {
+        show(&text.push(token?)?)?;
+        seconds.push(start.elapsed().as_secs_f64());
+    }
+    show(&text.finish()?)?;
+
+    eprintln!("\n{}", speed(prompt.len(), &seconds));
+    if seconds.len() < args.max_tokens && generation.context_is_full() {
+        eprintln!("stopped at the model's context length of {} tokens", config.context);
+    }
+    args.device.report();
+    Ok(())
+}
+
+fn show(text: &str) -> io::Result<()> {
+    let mut stdout = io::stdout();
+    stdout.write_all(text.as_bytes())?;
+    stdout.flush()
+}
+
+/// `seconds` says when each token came. The first comes with the prompt, so it is timed apart.
+fn speed(prompt: usize, seconds: &[f64]) -> String {
+    let (count, Some(first), Some(last)) = (seconds.len(), seconds.first(), seconds.last()) else {
+        return "the model ended the text at once".to_owned();
+    };
+    let rate = if count > 1 { (count - 1) as f64 / (last - first) } else { first.recip() };
+    format!("{count} tokens at {rate:.1} tokens/s; the prompt's {prompt} took {first:.2} s")
+}

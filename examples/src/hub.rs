@@ -1,0 +1,162 @@
+//! Finds a model's files: in a folder, or on the Hugging Face hub by way of its cache.
+
+use std::{
+    env, fs, io,
+    path::{Path, PathBuf},
+    process,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use hf_hub::{
+    Cache, Repo,
+    api::{
+        Progress,
+        sync::{ApiBuilder, ApiError, ApiRepo},
+    },
+};
+use indicatif::ProgressBar;
+
+/// Where models are downloaded from, and where they are kept.
+pub struct Hub {
+    /// The address of a mirror, in place of the hub's own.
+    pub endpoint: Option<String>,
+    /// The cache's folder, which Python's client shares.
+    pub cache: PathBuf,
+    /// For private and gated models.
+    pub token: Option<String>,
+}
+
+impl Hub {
+    /// Follows `HF_ENDPOINT`, `HF_HOME` and `HF_TOKEN`, or else the token that a login saved.
+    pub fn from_env() -> Self {
+        let variable = |name: &str| env::var(name).ok().filter(|value| !value.is_empty());
+        let cache = Cache::from_env();
+        Self {
+            endpoint: variable("HF_ENDPOINT"),
+            cache: cache.path().clone(),
+            token: variable("HF_TOKEN").or_else(|| cache.token()),
+        }
+    }
+
+    /// The files of `model`: a folder if there is one of that name, else an id on the hub.
+    pub fn open(self, model: &str) -> Result<ModelFiles> {
+        if Path::new(model).is_dir() {
+            return Ok(ModelFiles::folder(model));
+        }
+        let is_id = model.split('/').count() <= 2 && model.split('/').all(is_plain_name);
+        ensure!(is_id, "unknown model {model:?}: it is neither a folder nor a hub id");
+
+        let cache = Cache::new(self.cache);
+        let mut builder = ApiBuilder::from_cache(cache.clone()).with_token(self.token.clone());
+        if let Some(endpoint) = self.endpoint {
+            builder = builder.with_endpoint(endpoint.trim_end_matches('/').to_owned());
+        }
+        let api = builder.build()?.model(model.to_owned());
+        let folder =
+            cache.path().join(Repo::model(model.to_owned()).folder_name()).join("mirrored");
+        let remote = Remote { id: model.to_owned(), api, cache, token: self.token };
+        Ok(ModelFiles { folder, remote: Some(remote) })
+    }
+}
+
+/// The files of one model.
+pub struct ModelFiles {
+    /// For a model of the hub, this takes the files that [`Remote::download_plainly`] fetches.
+    folder: PathBuf,
+    remote: Option<Remote>,
+}
+
+impl ModelFiles {
+    /// The files in a folder.
+    pub fn folder(path: impl Into<PathBuf>) -> Self {
+        Self { folder: path.into(), remote: None }
+    }
+
+    /// The path of a file, which is downloaded first if need be.
+    pub fn get(&self, name: &str) -> Result<PathBuf> {
+        self.first_of(&[name])
+    }
+
+    /// The path of one of several files. With one of them at hand, the network is left alone.
+    pub fn first_of(&self, names: &[&str]) -> Result<PathBuf> {
+        // The names of shards come from a downloaded file, and must not lead out of the folder.
+        if let Some(name) = names.iter().find(|name| !is_plain_name(name)) {
+            bail!("{name:?} is not a plain file name");
+        }
+        if let Some(path) = names.iter().find_map(|name| self.at_hand(name)) {
+            return Ok(path);
+        }
+        let wanted = names.join(" or ");
+        let Some(remote) = &self.remote else {
+            bail!("{} has no {wanted}", self.folder.display());
+        };
+        for name in names {
+            let path = remote.download(name, &self.folder);
+            if let Some(path) = path.with_context(|| format!("cannot download {name}"))? {
+                return Ok(path);
+            }
+        }
+        bail!(
+            "unknown model {:?}: the hub gives no {wanted} for it, and there is no such folder \
+             (a private or gated model needs HF_TOKEN)",
+            remote.id
+        )
+    }
+
+    fn at_hand(&self, name: &str) -> Option<PathBuf> {
+        let cached = |remote: &Remote| remote.cache.model(remote.id.clone()).get(name);
+        let in_folder = Some(self.folder.join(name)).filter(|path| path.is_file());
+        self.remote.as_ref().and_then(cached).or(in_folder)
+    }
+}
+
+struct Remote {
+    id: String,
+    api: ApiRepo,
+    cache: Cache,
+    token: Option<String>,
+}
+
+impl Remote {
+    /// `None` if the hub has no such file or will not show it.
+    fn download(&self, name: &str, folder: &Path) -> Result<Option<PathBuf>> {
+        match self.api.download(name) {
+            Ok(path) => Ok(Some(path)),
+            Err(ApiError::MissingHeader(_)) => self.download_plainly(name, folder).map(Some),
+            Err(ApiError::RequestError(error)) => match *error {
+                ureq::Error::Status(401 | 403 | 404, _) => Ok(None),
+                error => bail!("{error}"),
+            },
+            Err(error) => bail!("{error}"),
+        }
+    }
+
+    /// Some mirrors answer a GET without the commit and the hash by which hf-hub files a download.
+    fn download_plainly(&self, name: &str, folder: &Path) -> Result<PathBuf> {
+        let mut request = ureq::builder().try_proxy_from_env(true).build().get(&self.api.url(name));
+        if let Some(token) = &self.token {
+            request = request.set("Authorization", &format!("Bearer {token}"));
+        }
+        let response = request.call()?;
+        let size = response.header("Content-Length").and_then(|size| size.parse::<usize>().ok());
+        let mut bar = ProgressBar::new(0);
+        Progress::init(&mut bar, size.unwrap_or(0), name);
+
+        // A download that breaks off must not be taken for the file.
+        fs::create_dir_all(folder)?;
+        let (path, partial) = (folder.join(name), folder.join(format!("{name}.{}", process::id())));
+        let mut file = fs::File::create(&partial)?;
+        if let Err(error) = io::copy(&mut bar.wrap_read(response.into_reader()), &mut file) {
+            fs::remove_file(&partial)?;
+            return Err(error.into());
+        }
+        ProgressBar::finish(&bar);
+        fs::rename(partial, &path)?;
+        Ok(path)
+    }
+}
+
+fn is_plain_name(name: &str) -> bool {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    !name.is_empty() && !name.starts_with('.') && name.chars().all(allowed)
+}

@@ -1,0 +1,314 @@
+//! The model of `generate` against `transformers`, and what it refuses.
+
+use std::{
+    fs,
+    io::{BufRead, BufReader, Write},
+    net::{TcpListener, TcpStream},
+    path::{Path, PathBuf},
+    thread,
+};
+
+use anyhow::Result;
+use burn::tensor::{Device, Tensor};
+use burn_aten_examples::{
+    device,
+    hub::{Hub, ModelFiles},
+    llama::{Cache, Generation, Llama, LlamaConfig, Ops, Tokenizer},
+    sampling::Sampler,
+};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tempfile::{TempDir, tempdir};
+
+/// In f32, with a tied head.
+pub const TIED: &str = "tiny-llama";
+/// In two bf16 shards, with biases, its own head and Llama 3's rotary scaling.
+const UNTIED: &str = "tiny-llama-untied";
+
+#[derive(Deserialize)]
+struct Expected {
+    prompt: String,
+    prompt_ids: Vec<u32>,
+    logits: Vec<Vec<f32>>,
+    continuation_ids: Vec<u32>,
+    continuation: String,
+}
+
+pub fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name)
+}
+
+pub fn load(folder: &Path, device: &Device) -> Result<Llama> {
+    let files = ModelFiles::folder(folder);
+    Llama::load(&files, &LlamaConfig::load(&files)?, device)
+}
+
+/// Burn's products on CUDA may round their inputs to TF32.
+pub fn tolerance(device: &str) -> f64 {
+    if device == "cuda" { 5e-2 } else { 1e-3 }
+}
+
+pub fn assert_refused<T>(result: Result<T>, words: &str) {
+    let Err(error) = result else { panic!("accepted, instead of saying {words:?}") };
+    let message = format!("{error:#}");
+    assert!(message.contains(words), "{message:?} does not say {words:?}");
+}
+
+pub fn edit_json(path: &Path, key: &str, value: Value) {
+    let mut json: Value = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
+    json[key] = value;
+    fs::write(path, json.to_string()).unwrap();
+}
+
+pub fn cut_in_half(path: &Path) {
+    let bytes = fs::read(path).unwrap();
+    fs::write(path, &bytes[..bytes.len() / 2]).unwrap();
+}
+
+fn expected(name: &str) -> Expected {
+    serde_json::from_slice(&fs::read(fixture(name).join("expected.json")).unwrap()).unwrap()
+}
+
+fn copy_of(name: &str) -> TempDir {
+    let copy = tempdir().unwrap();
+    for entry in fs::read_dir(fixture(name)).unwrap().map(Result::unwrap) {
+        fs::write(copy.path().join(entry.file_name()), fs::read(entry.path()).unwrap()).unwrap();
+    }
+    copy
+}
+
+fn with_config(key: &str, value: Value) -> Result<Llama> {
+    let copy = copy_of(TIED);
+    edit_json(&copy.path().join("config.json"), key, value);
+    load(copy.path(), &Device::flex())
+}
+
+/// The logits after each token, when the model is given the tokens piece by piece.
+fn logits<'a>(model: &Llama, ops: Ops, pieces: impl IntoIterator<Item = &'a [u32]>) -> Tensor<2> {
+    let mut cache = Cache::default();
+    let step = |piece: &[u32]| {
+        let tokens = model.ids(piece.to_vec(), [1, piece.len()]);
+        model.logits(ops, model.forward(ops, tokens, &mut cache))
+    };
+    Tensor::cat(pieces.into_iter().map(step).collect(), 0)
+}
+
+fn greedy(model: &Llama, ops: Ops, prompt: &[u32], most: usize) -> Result<Vec<u32>> {
+    let mut sampler = Sampler::greedy();
+    Generation::new(model, ops, &mut sampler, prompt)?.take(most).collect()
+}
+
+fn streamed(folder: &Path, prompt: &[u32], tokens: &[u32]) -> Vec<String> {
+    let tokenizer = Tokenizer::load(&ModelFiles::folder(folder)).unwrap();
+    let mut stream = tokenizer.stream(prompt);
+    let mut pieces: Vec<String> = tokens.iter().map(|&token| stream.push(token).unwrap()).collect();
+    pieces.push(stream.finish().unwrap());
+    pieces
+}
+
+fn with_every_model(test: impl Fn(&str, &Llama, Ops, &Expected, f64)) {
+    for device in device::compiled() {
+        for name in [TIED, UNTIED] {
+            let model = load(&fixture(name), &device::open(device).unwrap()).unwrap();
+            for ops in Ops::BOTH {
+                let case = format!("{name} on {device} with {ops:?}");
+                test(&case, &model, ops, &expected(name), tolerance(device));
+            }
+        }
+    }
+}
+
+#[test]
+fn logits_are_those_of_transformers_with_and_without_the_cache() {
+    with_every_model(|case, model, ops, expected, tolerance| {
+        let (ids, wanted) = (expected.prompt_ids.as_slice(), expected.logits.concat());
+        for pieces in [vec![ids], vec![&ids[..7], &ids[7..8], &ids[8..]]] {
+            let found = logits(model, ops, pieces).try_into_vec_as::<f32>().unwrap();
+            assert_eq!(found.len(), wanted.len(), "{case}");
+            for (i, (found, wanted)) in found.iter().zip(&wanted).enumerate() {
+                let error = f64::from(found - wanted).abs();
+                assert!(error < tolerance, "{case}: logit {i} is {found}, not {wanted}");
+            }
+        }
+    });
+}
+
+#[test]
+fn greedy_tokens_are_those_of_transformers() {
+    with_every_model(|case, model, ops, expected, _| {
+        let tokens = greedy(model, ops, &expected.prompt_ids, expected.continuation_ids.len());
+        assert_eq!(tokens.unwrap(), expected.continuation_ids, "{case}");
+    });
+}
+
+#[test]
+fn text_is_that_of_transformers_even_where_it_is_not_utf8() {
+    for name in [TIED, UNTIED] {
+        let (folder, expected) = (fixture(name), expected(name));
+        let tokenizer = Tokenizer::load(&ModelFiles::folder(&folder)).unwrap();
+        assert_eq!(tokenizer.encode(&expected.prompt).unwrap(), expected.prompt_ids);
+        let pieces = streamed(&folder, &expected.prompt_ids, &expected.continuation_ids);
+        assert_eq!(pieces.concat(), expected.continuation);
+    }
+}
+
+#[test]
+fn a_character_is_shown_once_its_last_byte_has_come() {
+    let folder = fixture(TIED);
+    let tokens = Tokenizer::load(&ModelFiles::folder(&folder)).unwrap().encode("x é日").unwrap();
+    assert_eq!(streamed(&folder, &tokens[..1], &tokens[1..]), [" ", "", "é", "", "", "日", ""]);
+}
+
+#[test]
+fn a_tokenizer_that_drops_a_first_space_loses_none() {
+    let folder = tempdir().unwrap();
+    let tokenizer = json!({
+        "version": "1.0",
+        "added_tokens": [],
+        "decoder": {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always"},
+        "model": {"type": "WordLevel", "vocab": {"▁one": 0, "▁two": 1, "s": 2}, "unk_token": "s"},
+    });
+    fs::write(folder.path().join("tokenizer.json"), tokenizer.to_string()).unwrap();
+    assert_eq!(streamed(folder.path(), &[0], &[1, 2, 0]), [" two", "s", " one", ""]);
+}
+
+#[test]
+fn a_long_prompt_is_continued_as_if_it_went_in_whole() {
+    let model = with_config("max_position_embeddings", json!(512)).unwrap();
+    let prompt = expected(TIED).prompt_ids.repeat(18);
+    let whole = logits(&model, Ops::Ours, [prompt.as_slice()]);
+    let best: u32 = whole.narrow(0, prompt.len() - 1, 1).argmax(1).into_scalar();
+    assert_eq!(greedy(&model, Ops::Ours, &prompt, 1).unwrap(), [best]);
+}
+
+#[test]
+fn generation_stops_at_an_end_token_and_at_the_context_length() {
+    let Expected { prompt_ids, continuation_ids, .. } = expected(TIED);
+    let model = with_config("eos_token_id", json!([0, continuation_ids[1]])).unwrap();
+    assert_eq!(greedy(&model, Ops::Ours, &prompt_ids, 99).unwrap(), continuation_ids[..1]);
+
+    // The last token is drawn from a full context, and is not taken in.
+    let model = with_config("max_position_embeddings", json!(prompt_ids.len() + 2)).unwrap();
+    assert_eq!(greedy(&model, Ops::Ours, &prompt_ids, 99).unwrap(), continuation_ids[..3]);
+}
+
+#[test]
+fn a_prompt_that_cannot_be_continued_is_refused() {
+    let model = load(&fixture(TIED), &Device::flex()).unwrap();
+    assert_refused(greedy(&model, Ops::Ours, &[], 1), "the prompt is empty");
+    assert_refused(greedy(&model, Ops::Ours, &[1; 65], 1), "context length is 64");
+    assert_refused(greedy(&model, Ops::Ours, &[260], 1), "token 260");
+}
+
+#[test]
+fn a_configuration_that_does_not_fit_is_refused() {
+    for (key, value, words) in [
+        ("model_type", json!("gpt2"), "\"gpt2\""),
+        ("hidden_act", json!("gelu"), "hidden_act"),
+        ("quantization_config", json!({}), "quantized"),
+        ("rope_parameters", json!({"rope_type": "yarn"}), "\"yarn\""),
+        ("rope_parameters", json!({"rope_type": "linear"}), "factor"),
+        ("num_attention_heads", json!(0), "num_attention_heads"),
+        ("num_key_value_heads", json!(3), "evenly"),
+        ("head_dim", json!(7), "even"),
+        ("vocab_size", json!(1 << 29), "has shape [260, 32]"),
+        ("num_hidden_layers", json!(1 << 29), "no model.layers.2"),
+        ("tie_word_embeddings", json!(false), "no lm_head.weight"),
+    ] {
+        assert_refused(with_config(key, value), words);
+    }
+}
+
+#[test]
+fn a_missing_or_truncated_file_is_named() {
+    for (model, name) in [
+        (TIED, "config.json"),
+        (TIED, "tokenizer.json"),
+        (TIED, "model.safetensors"),
+        (UNTIED, "model.safetensors.index.json"),
+        (UNTIED, "model-00002-of-00002.safetensors"),
+    ] {
+        let copy = copy_of(model);
+        let load_all = || {
+            Tokenizer::load(&ModelFiles::folder(copy.path()))?;
+            load(copy.path(), &Device::flex())
+        };
+        cut_in_half(&copy.path().join(name));
+        assert_refused(load_all(), name);
+        fs::remove_file(copy.path().join(name)).unwrap();
+        assert_refused(load_all(), name);
+    }
+}
+
+#[test]
+fn an_index_cannot_name_a_file_outside_its_folder() {
+    let copy = copy_of(UNTIED);
+    let index = copy.path().join("model.safetensors.index.json");
+    edit_json(&index, "weight_map", json!({"lm_head.weight": "../model.safetensors"}));
+    assert_refused(load(copy.path(), &Device::flex()), "not a plain file name");
+}
+
+/// A hub on loopback whose models are the fixtures, for whoever has the token. The owner `full`
+/// sends the hub's headers, `bare` does not, and `broken` hangs up in the middle of a file.
+fn start_hub() -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let endpoint = format!("http://{}", listener.local_addr().unwrap());
+    thread::spawn(move || listener.incoming().for_each(|stream| answer(&stream.unwrap())));
+    endpoint
+}
+
+fn answer(mut stream: &TcpStream) {
+    let lines = BufReader::new(stream).lines().map(Result::unwrap);
+    let request: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
+    let has = |header: &str| request.iter().any(|line| line.eq_ignore_ascii_case(header));
+    let path: Vec<&str> = request[0].split(' ').nth(1).unwrap().split('/').collect();
+    let (owner, model, name) = (path[1], path[2], path[5]);
+
+    let (status, file) = match fs::read(fixture(model).join(name)) {
+        _ if !has("Authorization: Bearer open") => (401, Vec::new()),
+        Ok(file) => (200, file),
+        Err(_) => (404, Vec::new()),
+    };
+    let size = file.len();
+    let length = if has("Range: bytes=0-0") { size.min(1) } else { size };
+    let sent = if owner == "broken" { length.div_ceil(2) } else { length };
+    let filing = format!("ETag: {}\r\nX-Repo-Commit: abc\r\n", name.replace('.', "_"));
+    let head = format!(
+        "HTTP/1.1 {status} X\r\nConnection: close\r\nContent-Length: {length}\r\n\
+         Content-Range: bytes 0-0/{size}\r\n{}\r\n",
+        if owner == "full" { filing.as_str() } else { "" }
+    );
+    stream.write_all(&[head.as_bytes(), &file[..sent]].concat()).unwrap();
+}
+
+fn from_hub(endpoint: &str, cache: &TempDir, token: &str, id: &str) -> Result<Llama> {
+    let (endpoint, token) = (Some(endpoint.to_owned()), Some(token.to_owned()));
+    let files = Hub { endpoint, cache: cache.path().to_owned(), token }.open(id)?;
+    Llama::load(&files, &LlamaConfig::load(&files)?, &Device::flex())
+}
+
+#[test]
+fn a_model_is_downloaded_once() {
+    let (endpoint, cache, expected) = (start_hub(), tempdir().unwrap(), expected(UNTIED));
+    for owner in ["full", "bare"] {
+        // The second token would be refused, if the hub were asked again.
+        for token in ["open", "expired"] {
+            let model = from_hub(&endpoint, &cache, token, &format!("{owner}/{UNTIED}")).unwrap();
+            let tokens = greedy(&model, Ops::Ours, &expected.prompt_ids, 2).unwrap();
+            assert_eq!(tokens, expected.continuation_ids[..2]);
+        }
+    }
+}
+
+#[test]
+fn a_model_that_cannot_be_had_is_refused() {
+    let (endpoint, cache) = (start_hub(), tempdir().unwrap());
+    let get = |token: &str, id: &str| from_hub(&endpoint, &cache, token, id);
+    assert_refused(get("open", "full/absent"), "unknown model \"full/absent\"");
+    assert_refused(get("open", "./absent/folder"), "neither a folder nor a hub id");
+    assert_refused(get("expired", "full/tiny-llama"), "HF_TOKEN");
+    // Twice, since half a file must not stay in the cache.
+    for _ in 0..2 {
+        assert_refused(get("open", "broken/tiny-llama"), "cannot download config.json");
+    }
+}
