@@ -1,0 +1,103 @@
+//! Shares numbered tasks between the calling thread and rayon's.
+//!
+//! Rayon's own scopes put the caller to sleep until every helper has woken up and finished, which
+//! takes longer than a kernel on a tensor in cache. Here the caller works too, and waits only for
+//! tasks that have begun. A helper that comes late finds nothing left, and goes away.
+
+use std::{
+    any::Any,
+    ops::Range,
+    panic::{self, AssertUnwindSafe},
+    sync::{
+        Arc, Mutex, PoisonError,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
+
+type Task<'a> = &'a (dyn Fn(usize) + Sync + 'a);
+
+/// Each thread's share is claimed in about this many pieces, so that the others can take some over.
+const CLAIMS_PER_SHARE: usize = 64;
+
+/// How often the caller looks for the last tasks' end before it starts to give up its core.
+const SPINS: usize = 1 << 10;
+
+/// One thread's run of tasks, on a cache line of its own. Long runs keep memory streaming, and keep
+/// threads from faulting in the same huge page.
+#[repr(align(128))]
+struct Share {
+    next: AtomicUsize,
+    end: usize,
+}
+
+struct Job {
+    /// Alive while `unfinished` is above zero, and so while any task is claimed.
+    task: *const (dyn Fn(usize) + Sync),
+    shares: Vec<Share>,
+    claim: usize,
+    unfinished: AtomicUsize,
+    panic: Mutex<Option<Box<dyn Any + Send>>>,
+}
+
+// SAFETY: the task is `Sync`, and is only used while it is alive.
+unsafe impl Send for Job {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Job {}
+
+impl Job {
+    fn work(&self, own: usize) {
+        for share in self.shares[own..].iter().chain(&self.shares[..own]) {
+            let mut finished = 0;
+            while let start = share.next.fetch_add(self.claim, Ordering::Relaxed)
+                && start < share.end
+            {
+                let tasks = start..share.end.min(start + self.claim);
+                finished += tasks.len();
+                self.run(tasks);
+            }
+            self.unfinished.fetch_sub(finished, Ordering::Release);
+        }
+    }
+
+    fn run(&self, tasks: Range<usize>) {
+        // SAFETY: these tasks are still counted in `unfinished`, so `for_each` has not returned.
+        let task = unsafe { &*self.task };
+        if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(|| tasks.for_each(task))) {
+            *self.panic.lock().unwrap_or_else(PoisonError::into_inner) = Some(payload);
+        }
+    }
+}
+
+/// Runs `task` once for each number below `count`; on this thread alone unless `parallel`.
+pub(super) fn for_each(count: usize, parallel: bool, task: Task<'_>) {
+    let threads = if parallel { rayon::current_num_threads().min(count) } else { 1 };
+    if threads < 2 {
+        return (0..count).for_each(task);
+    }
+    let each = count.div_ceil(threads);
+    let share = |thread| Share {
+        next: AtomicUsize::new(thread * each),
+        end: count.min((thread + 1) * each),
+    };
+    let job = Arc::new(Job {
+        // SAFETY: only the lifetime changes; the wait below keeps the field's promise.
+        task: unsafe { std::mem::transmute::<Task<'_>, Task<'static>>(task) },
+        shares: (0..threads).map(share).collect(),
+        claim: each.div_ceil(CLAIMS_PER_SHARE),
+        unfinished: AtomicUsize::new(count),
+        panic: Mutex::new(None),
+    });
+    for thread in 1..threads {
+        let job = Arc::clone(&job);
+        rayon::spawn(move || job.work(thread));
+    }
+    job.work(0);
+    let mut spins = 0;
+    while job.unfinished.load(Ordering::Acquire) > 0 {
+        spins += 1;
+        if spins < SPINS { std::hint::spin_loop() } else { std::thread::yield_now() }
+    }
+    if let Some(payload) = job.panic.lock().unwrap_or_else(PoisonError::into_inner).take() {
+        panic::resume_unwind(payload);
+    }
+}

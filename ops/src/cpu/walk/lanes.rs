@@ -1,0 +1,111 @@
+//! One value for each lane of a group, and the loop that maps a row of vectors.
+
+use std::{
+    marker::PhantomData,
+    ops::{Deref, DerefMut},
+};
+
+use fearless_simd::prelude::*;
+
+use crate::cpu::simd::{load, store};
+
+/// A value for each lane. With fewer lanes than a vector holds, padding of no meaning follows.
+#[derive(Clone)]
+pub struct Lanes<S: Simd, V: SimdBase<S>> {
+    simd: S,
+    values: Vec<V::Element>,
+    vector: PhantomData<V>,
+}
+
+impl<S: Simd, V: SimdBase<S>> Lanes<S, V> {
+    pub fn full(simd: S, lanes: usize, value: V::Element) -> Self {
+        Self { simd, values: vec![value; lanes.max(V::LEN)], vector: PhantomData }
+    }
+}
+
+impl<S: Simd, V: SimdBase<S>> Deref for Lanes<S, V> {
+    type Target = [V::Element];
+
+    #[inline(always)]
+    fn deref(&self) -> &[V::Element] {
+        &self.values
+    }
+}
+
+impl<S: Simd, V: SimdBase<S>> DerefMut for Lanes<S, V> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [V::Element] {
+        &mut self.values
+    }
+}
+
+/// Applies `formula` to each lane's values.
+#[inline(never)]
+pub fn lanewise<S: Simd, V: SimdBase<S>, const I: usize, const O: usize>(
+    inputs: [&Lanes<S, V>; I],
+    formula: impl Fn([V; I]) -> [V; O],
+) -> [Lanes<S, V>; O] {
+    let (simd, len) = (inputs[0].simd, inputs[0].len());
+    let from = inputs.map(|input| input[..len].as_ptr());
+    let mut outputs = [(); O].map(|()| Lanes::full(simd, len, Default::default()));
+    let to = outputs.each_mut().map(|output| output.as_mut_ptr());
+    simd.vectorize(
+        #[inline(always)]
+        // SAFETY: every row has `len` elements, which is a vector or more.
+        || unsafe {
+            map_row(
+                len,
+                to,
+                #[inline(always)]
+                |at| formula(load_each(simd, from, at)),
+            );
+        },
+    );
+    outputs
+}
+
+/// The vector at `at` of each row.
+///
+/// # Safety
+/// Those may be read.
+#[inline(always)]
+pub(super) unsafe fn load_each<S: Simd, V: SimdBase<S>, const N: usize>(
+    simd: S,
+    rows: [*const V::Element; N],
+    at: usize,
+) -> [V; N] {
+    let mut vectors = [V::splat(simd, Default::default()); N];
+    for (vector, row) in vectors.iter_mut().zip(rows) {
+        // SAFETY: the caller's promise.
+        *vector = unsafe { load(simd, row.add(at)) };
+    }
+    vectors
+}
+
+/// Fills rows of `len` elements with the vectors that `compute` gives for each position.
+///
+/// The last vector overlaps the one before it. It is computed first, so an output may be an input.
+///
+/// # Safety
+/// The rows may be written, and `len` is a vector or more.
+#[inline(always)]
+pub(super) unsafe fn map_row<S: Simd, V: SimdBase<S>, const O: usize>(
+    len: usize,
+    rows: [*mut V::Element; O],
+    compute: impl Fn(usize) -> [V; O],
+) {
+    let end = len - V::LEN;
+    let last = compute(end);
+    let mut at = 0;
+    while at < end {
+        for (vector, row) in compute(at).into_iter().zip(rows) {
+            // SAFETY: the vector starts before the last one does.
+            unsafe { store(vector, row.add(at)) };
+        }
+        at += V::LEN;
+    }
+    for (vector, row) in last.into_iter().zip(rows) {
+        // SAFETY: the vector ends where the row does.
+        unsafe { store(vector, row.add(end)) };
+    }
+}
