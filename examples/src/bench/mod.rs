@@ -27,7 +27,7 @@ use self::measure::{Bench, Measurement};
 use self::row::Row;
 use self::table::Table;
 use self::timing::Pace;
-use crate::device::DeviceArgs;
+use crate::device::{DeviceArgs, is_local_cpu};
 
 /// Times burn-aten beside stock Burn, PyTorch and the speed of memory, and checks its results.
 ///
@@ -171,7 +171,7 @@ impl Args {
     }
 
     fn immediate(&self) -> bool {
-        matches!(self.device.device.as_str(), "flex" | "ndarray")
+        is_local_cpu(&self.device.device)
     }
 
     fn in_main_memory(&self) -> bool {

@@ -1,0 +1,76 @@
+"""The JSON form of operator calls, which the `replay` example reads."""
+
+import json
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+Json = Any
+Call = dict[str, Json]
+
+ATEN = "torch.ops.aten."
+FLOATS = ["float64", "float32", "float16", "bfloat16"]
+INTEGERS = ["int64", "int32", "int16", "int8", "uint8"]
+COMPLEX = ["complex64", "complex128"]
+DTYPES: dict[str, torch.dtype] = {
+    name: getattr(torch, name) for name in [*FLOATS, *INTEGERS, *COMPLEX, "bool"]
+}
+NON_FINITE = ("inf", "-inf", "nan")
+
+
+def call(op: str, *args: Json) -> Call:
+    """A call of `op`. A name of PyTorch's may be short of its prefix and of `.default`."""
+    if not op.startswith(("paddle.", "burn_aten.")):
+        op = ATEN + (op if "." in op else f"{op}.default")
+    return {"op": op, "args": encode(args)}
+
+
+def encode(value: Any) -> Json:
+    if isinstance(value, Tensor):
+        data = encode(value.detach().reshape(-1).tolist())
+        return {"dtype": encode(value.dtype), "shape": list(value.shape), "data": data}
+    if isinstance(value, torch.dtype):
+        return str(value).removeprefix("torch.")
+    if isinstance(value, list | tuple):
+        return [encode(item) for item in value]
+    if isinstance(value, complex):
+        return encode([value.real, value.imag])
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    return value
+
+
+def decode_tensor(literal: dict[str, Json]) -> Tensor:
+    dtype, shape = DTYPES[literal["dtype"]], literal["shape"]
+    values = literal["cycle"] if "cycle" in literal else literal["data"]
+    if dtype.is_complex:
+        values = [complex(float(real), float(imaginary)) for real, imaginary in values]
+    elif dtype.is_floating_point:
+        values = [float(value) for value in values]
+    flat, length = torch.tensor(values, dtype=dtype), math.prod(shape)
+    if "cycle" in literal:
+        flat = flat.repeat(math.ceil(length / len(values)))[:length]
+    return flat.reshape(shape)
+
+
+def line(case: Call) -> str:
+    return json.dumps(case, separators=(",", ":"), allow_nan=False) + "\n"
+
+
+def close(got: Json, want: Json, relative: float, absolute: float) -> bool:
+    """Whether two answers agree: floats within the tolerance, and all else exactly."""
+    if type(got) is not type(want):
+        return False
+    if isinstance(want, dict):
+        return got.keys() == want.keys() and all(
+            close(got[key], want[key], relative, absolute) for key in want
+        )
+    if isinstance(want, list):
+        return len(got) == len(want) and all(
+            close(a, b, relative, absolute) for a, b in zip(got, want, strict=True)
+        )
+    if isinstance(want, float) and relative > 0:
+        return math.isclose(got, want, rel_tol=relative, abs_tol=absolute)
+    return repr(got) == repr(want)

@@ -1,0 +1,92 @@
+#!/usr/bin/env python3
+"""Write operator calls with their right answers, for `replay --check` and the test suite.
+
+Without options it rewrites the suite's fixtures. Another seed, count and size give cases to hunt
+for bugs with:
+
+    make_cases.py --out /tmp/cases --seed 7 --count 400 --elements 300000
+"""
+
+import argparse
+import json
+import math
+import sys
+import warnings
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import torch
+
+from calls import Call, call, close, line
+from edge_calls import edge_calls
+from oracle import answer, is_fair
+from random_calls import FAMILIES, Draw
+
+FIXTURES = Path(__file__).resolve().parent.parent / "tests" / "fixtures" / "cases"
+# A longer result is thinned out by a stepped slice.
+LONGEST_RESULT = 4000
+
+
+def random_case(draw: Draw, family: Callable[[Draw], Call]) -> Call:
+    case = family(draw)
+    keys = answer(case)
+    outputs = keys["expect"].get("outputs")
+    if not outputs or not isinstance(outputs[0], dict):
+        return case | keys
+    if len(outputs) == 1 and (length := math.prod(outputs[0]["shape"])) > LONGEST_RESULT:
+        step = (length // LONGEST_RESULT + 2) | 1
+        flat = call("reshape", case, [-1])
+        case = call("slice.Tensor", flat, 0, (length - 1) % step, None, step)
+        keys = answer(case)
+    if draw.gradient:
+        first = keys["expect"]["outputs"][0]
+        weighted = case | {"cotangent": draw.literal(first["dtype"], first["shape"])}
+        weighted |= answer(weighted)
+        if is_fair(weighted):
+            return weighted
+    return case | keys
+
+
+def write(folder: Path, name: str, cases: Iterable[Call]) -> None:
+    with (folder / f"{name}.jsonl").open("w", newline="\n") as file:
+        file.writelines(line({"id": f"{name}/{i}"} | case) for i, case in enumerate(cases))
+
+
+def verify(files: list[Path]) -> int:
+    """Answers the cases in `files` again, and counts those that come out differently."""
+    cases = [json.loads(text) for file in files for text in file.read_text().splitlines()]
+    differing = [
+        case["id"]
+        for case in cases
+        if not close(answer(case)["expect"], case["expect"], *case.get("tolerance", (0, 0)))
+    ]
+    print(f"{len(differing)} of {len(cases)} cases differ", *differing)
+    return len(differing)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--out", type=Path, default=FIXTURES, help="the folder to write to")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--count", type=int, default=560, help="random cases, in all")
+    parser.add_argument("--elements", type=int, default=40, help="the most in a random shape")
+    parser.add_argument("--verify", type=Path, nargs="+", metavar="FILE", help="check, not write")
+    options = parser.parse_args()
+    if not 1 <= options.elements <= 10_000_000:
+        parser.error("--elements is between 1 and 10,000,000")
+    torch.set_num_threads(1)
+    warnings.simplefilter("ignore")
+    if options.verify:
+        sys.exit(verify(options.verify) > 0)
+    options.out.mkdir(parents=True, exist_ok=True)
+    for name, family in FAMILIES.items():
+        draw = Draw(f"{options.seed} {name}", options.elements)
+        count = options.count // len(FAMILIES)
+        write(options.out, name, (random_case(draw, family) for _ in range(count)))
+    write(options.out, "edges", (case | answer(case) for case in edge_calls()))
+
+
+if __name__ == "__main__":
+    main()

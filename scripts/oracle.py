@@ -1,0 +1,177 @@
+"""The right answer to a call.
+
+Each call runs twice. In its own dtypes it gives the refusal, or the results' dtypes and layouts;
+in float64 it gives the values, which are then rounded.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from calls import ATEN, DTYPES, NON_FINITE, Call, Json, close, decode_tensor, encode
+from operators import EXACT, HALVES, OPERATORS, POSITIVE, REFUSALS, require
+
+# Relative and absolute, from the coarsest dtype to the finest.
+TOLERANCE = {
+    torch.bfloat16: (1.6e-2, 1e-5),
+    torch.float16: (2e-3, 1e-5),
+    torch.float32: (3e-5, 2e-6),
+    torch.float64: (1e-11, 1e-13),
+}
+GRADIENT_TOLERANCE = {
+    torch.bfloat16: (6.4e-2, 1.6e-2),
+    torch.float16: (8e-3, 2e-3),
+    torch.float32: (1.2e-4, 3e-5),
+    torch.float64: (4e-11, 1e-11),
+}
+
+
+@dataclass
+class Twin:
+    """One tensor in both runs."""
+
+    native: Tensor
+    wide: Tensor
+    lod: Json = None
+
+    def encode(self) -> Json:
+        literal = encode(self.wide.to(self.native.dtype))
+        return literal if self.lod is None else literal | {"lod": self.lod}
+
+
+def widest(dtype: torch.dtype) -> torch.dtype:
+    if dtype.is_complex:
+        return torch.complex128
+    return torch.float64 if dtype.is_floating_point else dtype
+
+
+def rounded(x: Tensor, dtype: torch.dtype) -> Tensor:
+    """`x` with the values that `dtype` would give it. Gradients pass through unrounded."""
+    result = x.to(widest(dtype), copy=True)
+    result.data.copy_(x.detach().to(dtype))
+    return result
+
+
+def project(value: Any, side: Callable[[Twin], Tensor]) -> Any:
+    if isinstance(value, list):
+        return [project(item, side) for item in value]
+    return side(value) if isinstance(value, Twin) else value
+
+
+class Evaluation:
+    """Runs one case, and notes what its tolerance and its `cpu_only` depend on."""
+
+    def __init__(self, case: Call) -> None:
+        self.case = case
+        self.literals: list[Twin] = []
+        self.inexact: set[str] = set()
+        self.dtypes: set[torch.dtype] = set()
+        self.cpu_only = False
+
+    def argument(self, value: Json) -> Any:
+        if isinstance(value, list):
+            return [self.argument(item) for item in value]
+        if isinstance(value, str):
+            return float(value) if value in NON_FINITE else DTYPES.get(value, value)
+        if not isinstance(value, dict):
+            return value
+        if "op" in value:
+            (result,) = self.results(value)
+            return result
+        native = decode_tensor(value)
+        twin = Twin(native, native.to(widest(native.dtype), copy=True), value.get("lod"))
+        if "cotangent" in self.case and not self.literals:
+            twin.native.requires_grad_()
+            twin.wide.requires_grad_()
+        self.literals.append(twin)
+        self.dtypes.add(native.dtype)
+        return twin
+
+    def results(self, call: Call) -> list[Any]:
+        op, args = call["op"], self.argument(call["args"])
+        require(op in OPERATORS, "the operator exists")
+        self.cpu_only |= depends_on_device(op.removeprefix(ATEN), args)
+        native = OPERATORS[op](*project(args, lambda twin: twin.native))
+        if isinstance(args[0], list):
+            return args[0][::-1]
+        wide = OPERATORS[op](*wide_arguments(op.removeprefix(ATEN), args))
+        if not isinstance(native, list | tuple):
+            native, wide = [native], [wide]
+        if not isinstance(wide[0], Tensor):
+            return list(wide)
+        if op not in EXACT:
+            self.inexact.add(op)
+            self.dtypes.add(native[0].dtype)
+            wide = [rounded(wide[0], native[0].dtype)]
+        return [Twin(*pair) for pair in zip(native, wide, strict=True)]
+
+    def gradient(self, output: Twin, side: Callable[[Twin], Tensor]) -> Json:
+        y, leaf = side(output), self.literals[0]
+        cotangent = decode_tensor(self.case["cotangent"]).to(y.dtype)
+        (gradient,) = torch.autograd.grad(y, side(leaf), cotangent, materialize_grads=True)
+        return encode(gradient.to(leaf.native.dtype))
+
+    def tolerance(self) -> tuple[float, float] | None:
+        dtype = next((dtype for dtype in TOLERANCE if dtype in self.dtypes), torch.float64)
+        if "cotangent" in self.case:
+            return GRADIENT_TOLERANCE[dtype]
+        if not self.inexact:
+            return None
+        if self.inexact <= POSITIVE.keys():
+            # Subnormal results may be flushed to zero, or be one step off.
+            return TOLERANCE[dtype][0], 6e-8 if torch.float16 in self.dtypes else 1e-37
+        return TOLERANCE[dtype]
+
+
+def depends_on_device(name: str, args: list[Any]) -> bool:
+    """Whether the answer follows from a CPU's rules, or from a layout that only a CPU reports."""
+    tensors = [arg.native for arg in args if isinstance(arg, Twin)]
+    strided = not all(x.is_contiguous() for x in tensors)
+    if name.startswith(("_softmax.", "_log_softmax.")):
+        half_to_float = args[2:3] == [True] and tensors[0].dtype in HALVES
+        return half_to_float or (strided and name.endswith(".out"))
+    return strided and name in ("view.default", "_unsafe_view.default")
+
+
+def wide_arguments(name: str, args: list[Any]) -> list[Any]:
+    wide: list[Any] = project(args, lambda twin: twin.wide)
+    if isinstance(wide[-1], torch.dtype):
+        return [rounded(wide[0], wide[-1]), *wide[1:-1]]
+    if name == "rms_norm.default":
+        wide += [None] * (4 - len(wide))
+        if wide[3] is None:
+            wide[3] = torch.finfo(torch.promote_types(args[0].native.dtype, torch.float32)).eps
+    return wide
+
+
+def answer(case: Call) -> Call:
+    """The keys that make a call a case: `expect`, and `tolerance` and `cpu_only` where needed."""
+    evaluation = Evaluation(case)
+    keys: Call = {}
+    try:
+        results = evaluation.results(case)
+    except REFUSALS:
+        expect: Json = {"error": True}
+    else:
+        expect = {"outputs": [x.encode() if isinstance(x, Twin) else encode(x) for x in results]}
+        if "cotangent" in case:
+            expect["grad"] = evaluation.gradient(results[0], lambda twin: twin.wide)
+        if tolerance := evaluation.tolerance():
+            keys["tolerance"] = list(tolerance)
+    if evaluation.cpu_only:
+        keys["cpu_only"] = True
+    return keys | {"expect": expect}
+
+
+def is_fair(case: Call) -> bool:
+    """Whether PyTorch, in the case's own dtypes, gets its gradient with room to spare.
+
+    A gradient that is a small difference of large terms is beyond any implementation.
+    """
+    evaluation = Evaluation(case)
+    gradient = evaluation.gradient(evaluation.results(case)[0], lambda twin: twin.native)
+    relative, absolute = case["tolerance"]
+    return close(gradient, case["expect"]["grad"], relative / 2, absolute / 2)
