@@ -40,6 +40,11 @@ pub fn compiled() -> Vec<&'static str> {
     NAMED.iter().filter(|(.., on)| *on).map(|(name, ..)| *name).collect()
 }
 
+/// Whether this device is a CPU in this process, where layouts are known and a CPU's rules hold.
+pub fn is_local_cpu(name: &str) -> bool {
+    matches!(name, "flex" | "ndarray")
+}
+
 /// Opens a device by its name, or a server by its address.
 pub fn open(name: &str) -> Result<Device> {
     match name {
