@@ -1,1 +1,63 @@
-//! x
+//! What the modules of the backend test suite share.
+//!
+//! The suite runs on every device that is compiled in. `BURN_ATEN_DEVICES=flex,wgpu` narrows that.
+
+use std::env;
+
+use burn::tensor::{Device, Tensor, TensorData};
+use burn_aten::Kind;
+use burn_aten_examples::device;
+
+/// Runs `test` on each device under test, with its name. A device that is absent fails the test.
+pub fn on_every_device(test: impl Fn(&str, &Device)) {
+    match env::var("BURN_ATEN_DEVICES") {
+        Ok(names) => on(names.split(',').map(str::trim), test),
+        Err(_) => on(device::compiled(), test),
+    }
+}
+
+/// Runs `test` on each CPU device of this process. `BURN_ATEN_DEVICES` does not narrow these.
+pub fn on_every_cpu(test: impl Fn(&str, &Device)) {
+    on(device::compiled().into_iter().filter(|name| device::is_local_cpu(name)), test);
+}
+
+fn on<'a>(names: impl IntoIterator<Item = &'a str>, test: impl Fn(&str, &Device)) {
+    for name in names {
+        // A failing test's output ends with the device that it failed on.
+        println!("on {name}");
+        test(name, &device::open(name).unwrap_or_else(|error| panic!("{error:#}")));
+    }
+}
+
+/// A tensor of 0, 1, 2, .. in row-major order, in which a misplaced element shows.
+pub fn counting<const D: usize>(shape: [usize; D], device: &Device) -> Tensor<D> {
+    from_fn(shape, device, |at| at as f32)
+}
+
+/// A tensor of scattered values between -4 and 4, the same on every device.
+pub fn scattered<const D: usize>(shape: [usize; D], device: &Device) -> Tensor<D> {
+    from_fn(shape, device, |at| 4.0 * (at as f64 * 12.9898 + 1.0).sin() as f32)
+}
+
+fn from_fn<const D: usize>(shape: [usize; D], device: &Device, f: fn(usize) -> f32) -> Tensor<D> {
+    let values: Vec<f32> = (0..shape.iter().product::<usize>()).map(f).collect();
+    Tensor::from_data(TensorData::new(values, shape), device)
+}
+
+/// The elements, in row-major order.
+pub fn values<const D: usize, K: Kind>(x: Tensor<D, K>) -> Vec<f64> {
+    let data = x.into_data();
+    data.iter::<f64>().collect()
+}
+
+/// Asserts a tensor's shape, and its elements to single precision.
+#[track_caller]
+pub fn assert_is<const D: usize, K: Kind>(x: Tensor<D, K>, shape: [usize; D], want: &[f64]) {
+    assert_eq!(x.dims(), shape);
+    let got = values(x);
+    let near = |(got, want): (&f64, &f64)| (got - want).abs() <= 1e-6 + 3e-5 * want.abs();
+    assert!(
+        got.len() == want.len() && got.iter().zip(want).all(near),
+        "want {want:?}, got {got:?}"
+    );
+}

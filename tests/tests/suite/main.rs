@@ -1,0 +1,17 @@
+//! The backend test suite. It is one binary, since linking Burn takes longer than most tests do.
+
+mod catalog;
+
+#[cfg(feature = "remote")]
+mod decorator;
+mod fixtures;
+mod functions;
+mod fuzz;
+#[cfg(any(feature = "wgpu", feature = "cuda"))]
+mod gpu;
+mod gradients;
+mod limits;
+mod nn;
+mod registry;
+mod storage;
+mod threads;

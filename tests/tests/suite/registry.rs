@@ -1,0 +1,113 @@
+//! Names, schemas and boxed arguments.
+
+use burn::tensor::{Device, Float, Int, TensorData, bf16};
+use burn_aten::{
+    Error, ErrorKind,
+    registry::{AnyTensor, DType, Parameter, Registry, Schema, Type, Value},
+};
+use burn_aten_tests::{assert_is, counting, on_every_device};
+
+fn call(name: &str, args: Vec<Value>) -> Result<Vec<Value>, Error> {
+    Registry::new().resolve(name)?.call(args)
+}
+
+fn matrix(device: &Device) -> Value {
+    AnyTensor::from_tensor(counting([2, 3], device)).unwrap().into()
+}
+
+fn tensor(value: Value) -> AnyTensor {
+    match value {
+        Value::Tensor(tensor) => tensor,
+        other => panic!("{other:?} is not a tensor"),
+    }
+}
+
+#[test]
+fn every_listed_name_resolves_to_itself() {
+    let registry = Registry::new();
+    for operator in registry.operators() {
+        assert_eq!(registry.resolve(operator.name()).unwrap().name(), operator.name());
+    }
+    assert_eq!(
+        registry.resolve("torch.ops.aten.slice.Tensor").unwrap().schema().to_string(),
+        "torch.ops.aten.slice.Tensor(Tensor self, int dim=0, int? start=None, int? end=None, \
+         int step=1)"
+    );
+}
+
+#[test]
+fn an_unknown_name_suggests_the_nearest() {
+    for (name, nearest) in [
+        ("torch.ops.aten.sofmax.int", "torch.ops.aten.softmax.int"),
+        ("torch.ops.aten.max.dims", "torch.ops.aten.max.dim"),
+        ("burn_aten.swigul", "burn_aten.swiglu"),
+    ] {
+        let message = call(name, vec![]).unwrap_err().to_string();
+        assert_eq!(message, format!("{name}: no such operator; did you mean {nearest}?"));
+    }
+}
+
+#[test]
+fn a_wrong_argument_is_named_with_its_type() {
+    let x = || matrix(&Device::flex());
+    for (name, args, complaint) in [
+        ("select.int", vec![x(), Value::Float(1.0), Value::Int(0)], "dim must be of type int"),
+        ("select.int", vec![x(), Value::Int(0)], "index must be of type int, but is missing"),
+        ("permute", vec![x(), Value::List(vec![Value::None])], "dims must be of type int[]"),
+        ("norm.Scalar", vec![x(), Value::Bool(true)], "p must be of type float?"),
+        ("silu", vec![Value::Int(1)], "self must be of type Tensor"),
+        ("silu", vec![x(), x()], "the number of arguments must be at most 1"),
+        ("gelu", vec![x(), "fast".into()], r#"approximate must be "none" or "tanh""#),
+    ] {
+        let refusal = call(name, args).unwrap_err();
+        assert!(refusal.operator().starts_with(&format!("torch.ops.aten.{name}")), "{refusal}");
+        assert!(refusal.to_string().contains(complaint), "{refusal}");
+    }
+}
+
+#[test]
+fn a_users_operator_gets_defaults_and_checks() {
+    let schema = || {
+        let times = Parameter::new("times", Type::Int).with_default(2i64);
+        Schema::new("mine.copies", [Parameter::new("x", Type::Tensor), times])
+    };
+    let kernel = |args: Vec<Value>| match &args[..] {
+        [x, Value::Int(times @ 0..=9)] => Ok(vec![x.clone(); *times as usize]),
+        _ => Err(Error::new("copies", ErrorKind::invalid("times", "a digit", "not"))),
+    };
+    let mut registry = Registry::new();
+    registry.register(schema(), kernel).unwrap();
+    assert!(registry.register(schema(), kernel).is_err());
+
+    let (copies, x) = (registry.resolve("mine.copies").unwrap(), || matrix(&Device::flex()));
+    assert_eq!(copies.call(vec![x()]).unwrap().len(), 2);
+    assert_eq!(copies.call(vec![x(), Value::Int(3)]).unwrap().len(), 3);
+    for wrong in [Value::Int(10), Value::None] {
+        assert_eq!(copies.call(vec![x(), wrong]).unwrap_err().operator(), "mine.copies");
+    }
+}
+
+#[test]
+fn boxed_results_go_back_to_typed_tensors() {
+    on_every_device(|_, device| {
+        let y = tensor(call("max", vec![matrix(device)]).unwrap().remove(0));
+        assert_eq!((y.shape(), y.dtype()), (vec![], DType::F32));
+        assert!(y.clone().into_tensor::<2, Float>().is_err());
+        assert!(y.clone().into_tensor::<1, Int>().is_err());
+        assert_is(y.into_tensor::<1, Float>().unwrap(), [1], &[5.]);
+    });
+}
+
+#[test]
+fn a_dtype_is_kept_or_refused_and_never_cast() {
+    on_every_device(|name, device| {
+        let data = TensorData::from([1.5f32]).convert::<bf16>();
+        match AnyTensor::from_data(data, device) {
+            Ok(x) => assert_eq!(x.dtype(), DType::BF16),
+            Err(refusal) => {
+                assert_ne!(name, "flex");
+                assert_eq!(refusal.kind(), &ErrorKind::UnsupportedDType { dtype: DType::BF16 });
+            }
+        }
+    });
+}
