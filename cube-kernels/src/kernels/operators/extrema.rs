@@ -1,0 +1,26 @@
+//! The gradient of extrema without indices. The forward pass is the lane's lead.
+
+use cubecl::prelude::*;
+
+use super::Element;
+use crate::kernels::number::{Num, is_nan, is_tie, is_zero, nan, num};
+
+#[cube]
+fn is_extremum(element: &Element, #[comptime] nans_tie: bool) -> bool {
+    let tie = is_tie(element.x, element.other);
+    let number = !is_nan(element.x);
+    if nans_tie { tie } else { tie && number }
+}
+
+/// Counts the ties.
+#[cube]
+pub fn tie_term(element: &Element, #[comptime] nans_tie: bool) -> Num {
+    select(is_extremum(element, nans_tie), num(1.0), num(0.0))
+}
+
+/// A lane without ties has a NaN extremum, and PyTorch's `0 / 0` makes its whole gradient NaN.
+#[cube]
+pub fn extrema_backward(element: &Element, ties: Num, #[comptime] nans_tie: bool) -> Num {
+    let share = select(is_extremum(element, nans_tie), element.grad / ties, num(0.0));
+    select(is_zero(ties), nan(), share)
+}

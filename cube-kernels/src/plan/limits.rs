@@ -1,0 +1,79 @@
+//! What the planner knows of a device.
+
+use burn_aten_ops::{ErrorKind, plan::Checked};
+
+/// A device's limits. Smaller ones are always safe, which is how tests force each plan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// The most units in a cube.
+    pub units: usize,
+    /// How many units can shuffle among themselves: a power of two, and 1 without plane operations.
+    pub plane: usize,
+    /// The most cubes along each axis of a grid.
+    pub grid: [u32; 3],
+    /// Shared memory per cube, in bytes.
+    pub shared_bytes: usize,
+    /// The most elements in a vector: a power of two.
+    pub vector: usize,
+    /// How many values a unit may keep in registers: a power of two.
+    pub registers: usize,
+    /// How many units it takes to keep the device busy.
+    pub busy_units: usize,
+    /// The largest buffer, in bytes.
+    pub buffer_bytes: u64,
+    /// Whether kernels can have 64-bit addresses.
+    pub wide_addresses: bool,
+}
+
+impl Limits {
+    /// What every WebGPU device offers. It does not tell its size, so `busy_units` is a guess.
+    pub const WEBGPU: Self = Self {
+        units: 256,
+        plane: 1,
+        grid: [65_535; 3],
+        shared_bytes: 16 << 10,
+        vector: 4,
+        registers: 32,
+        busy_units: 32 * Self::UNITS_PER_MULTIPROCESSOR,
+        buffer_bytes: 128 << 20,
+        wide_addresses: false,
+    };
+
+    /// An NVIDIA H100 under CUDA.
+    pub const H100: Self = Self {
+        units: 1024,
+        plane: 32,
+        grid: [i32::MAX as u32, 65_535, 65_535],
+        shared_bytes: 48 << 10,
+        vector: 16,
+        registers: 32,
+        busy_units: 132 * Self::UNITS_PER_MULTIPROCESSOR,
+        buffer_bytes: 80 << 30,
+        wide_addresses: true,
+    };
+
+    /// The most units that a multiprocessor runs at a time.
+    pub const UNITS_PER_MULTIPROCESSOR: usize = 2048;
+
+    /// The largest cube that has room to exchange its units' states: four fields of 8 bytes each.
+    pub(super) fn largest_cube(&self) -> usize {
+        1 << self.units.min(self.shared_bytes / 32).clamp(1, 1024).ilog2()
+    }
+
+    /// The cube that kernels use unless a row needs a larger one to stay in registers.
+    pub(super) fn usual_cube(&self) -> usize {
+        self.largest_cube().min(256)
+    }
+
+    /// A grid of `cubes` cubes or a few more.
+    pub(super) fn fold(&self, cubes: usize) -> Checked<[u32; 3]> {
+        let (cubes, [most_x, most_y, most_z]) = (cubes as u64, self.grid.map(u64::from));
+        let z = cubes.div_ceil(most_x * most_y);
+        if z > most_z {
+            let (found, limit) = (cubes.to_string(), most_x * most_y * most_z);
+            return Err(ErrorKind::TooLarge { what: "the number of cubes", found, limit });
+        }
+        let y = cubes.div_ceil(most_x * z);
+        Ok([cubes.div_ceil(y * z), y, z].map(|count| count as u32))
+    }
+}

@@ -1,0 +1,197 @@
+use std::collections::HashSet;
+
+use burn_aten_ops::plan::{Activation, DimSet, Side, SoftmaxForm, Span, View};
+
+use super::*;
+
+const DEVICES: [Limits; 2] = [Limits::WEBGPU, Limits::H100];
+
+fn dense(shape: &[usize], dtype: DType) -> Tensor {
+    Tensor { layout: Layout::contiguous(shape), dtype }
+}
+
+fn floats(shape: &[usize]) -> Tensor {
+    dense(shape, DType::F32)
+}
+
+fn viewed(x: Tensor, view: &View) -> Tensor {
+    Tensor { layout: x.layout.viewed(view).unwrap(), ..x }
+}
+
+fn softmax(dim: usize) -> Call {
+    Call::Softmax { dim, form: SoftmaxForm::Plain, dtype: DType::F32 }
+}
+
+fn argmax(dim: usize) -> Call {
+    Call::ArgExtremum { dims: DimSet::one(dim), side: Side::Max, index: DType::I64 }
+}
+
+fn launches(call: &Call, x: Tensor, limits: &Limits) -> Vec<Launch> {
+    Plan::new(call, &[x], limits).unwrap().launches
+}
+
+fn only(call: &Call, x: Tensor, limits: &Limits) -> Launch {
+    let [launch] = launches(call, x, limits).try_into().unwrap();
+    launch
+}
+
+fn stages(call: &Call, x: Tensor, limits: &Limits) -> Vec<Stage> {
+    launches(call, x, limits).iter().map(|launch| launch.program.stage).collect()
+}
+
+fn access(launch: &Launch, slot: usize) -> Access {
+    launch.program.operands[slot].unwrap().access
+}
+
+#[test]
+fn teams_grow_with_the_row_from_part_of_a_plane_to_a_cube() {
+    let team = |len| only(&argmax(1), floats(&[65_536, len]), &Limits::H100).team;
+    assert_eq!([4, 128, 512, 8192].map(team), [1, 8, 32, 256]);
+}
+
+#[test]
+fn rows_stay_in_registers_while_they_fit() {
+    for (limits, longest) in [(Limits::WEBGPU, 8192), (Limits::H100, 32_768)] {
+        for len in [256, 4097, longest] {
+            assert_eq!(stages(&softmax(1), floats(&[1024, len]), &limits), [Stage::Resident]);
+        }
+        assert_eq!(stages(&softmax(1), floats(&[1024, longest + 4]), &limits), [Stage::Streamed]);
+    }
+}
+
+#[test]
+fn few_long_lanes_are_split_among_cubes() {
+    for limits in DEVICES {
+        for call in [softmax(0), argmax(0)] {
+            let [partial, finish] =
+                launches(&call, floats(&[1 << 24]), &limits).try_into().unwrap();
+            assert_eq!(
+                [partial.program.stage, finish.program.stage],
+                [Stage::Partial, Stage::Finish]
+            );
+            assert!(partial.parts * partial.program.units > limits.busy_units / 2);
+            assert_eq!(finish.stored, partial.parts);
+        }
+    }
+}
+
+#[test]
+fn an_outer_dim_is_read_across_columns() {
+    for limits in DEVICES {
+        let launch = &launches(&argmax(0), floats(&[4096, 4096]), &limits)[0];
+        assert_eq!((launch.program.lanes, launch.spacing, launch.team), (4, 32, 8));
+        assert_eq!(access(launch, X), Access::Vector);
+    }
+}
+
+#[test]
+fn loads_have_128_bits_where_aligned_and_as_many_values_where_not() {
+    for (dtype, len, width) in [
+        (DType::F32, 8192, 4),
+        (DType::BF16, 8192, 8),
+        (DType::F64, 8192, 2),
+        (DType::U8, 8192, 16),
+        (DType::F32, 8190, 2),
+        (DType::F32, 8191, 1),
+    ] {
+        let program = only(&argmax(1), dense(&[4096, len], dtype), &Limits::H100).program;
+        assert_eq!((program.width, program.width * program.depth), (width, 16));
+    }
+    let silu = Call::Activate(Activation::Silu);
+    let [tail, body] = launches(&silu, floats(&[1001, 1001]), &Limits::H100).try_into().unwrap();
+    assert_eq!((tail.extent, tail.offsets[X], body.program.width), (1, 1_002_000, 4));
+}
+
+#[test]
+fn copies_are_tiled_or_vectorised() {
+    let copy = |view: View| only(&Call::Copy, viewed(floats(&[512, 512]), &view), &Limits::H100);
+    assert_eq!(copy(View::Permute([1, 0][..].into())).program.stage, Stage::Transpose);
+    let flip = copy(View::Flip(DimSet::one(1)));
+    assert_eq!([X, Y].map(|slot| access(&flip, slot)), [Access::Reversed, Access::Vector]);
+    let stepped = copy(View::along(&[512, 512], 1, Span { start: 1, len: 256, step: 2 }));
+    assert_eq!([X, Y].map(|slot| access(&stepped, slot)), [Access::Strided, Access::Vector]);
+}
+
+#[test]
+fn addresses_are_wide_only_where_they_must_be() {
+    let bytes = |len| dense(&[len], DType::U8);
+    assert!(!launches(&argmax(0), bytes(1 << 31), &Limits::H100)[0].wide);
+    assert!(launches(&argmax(0), bytes(1 << 33), &Limits::H100)[0].wide);
+    let refusal = Plan::new(&argmax(0), &[bytes(1 << 33)], &Limits::WEBGPU);
+    assert!(matches!(refusal, Err(ErrorKind::TooLarge { .. })));
+}
+
+#[test]
+fn a_result_beyond_the_largest_buffer_is_refused() {
+    let x = viewed(floats(&[1]), &View::Expand([1 << 26][..].into()));
+    let refusal = Plan::new(&Call::Copy, &[x], &Limits::WEBGPU);
+    assert_eq!(refusal, Err(ErrorKind::OutOfMemory { bytes: 1 << 28 }));
+}
+
+#[test]
+fn empty_results_launch_nothing_and_empty_norms_are_filled() {
+    assert_eq!(stages(&softmax(1), floats(&[3, 0]), &Limits::WEBGPU), []);
+    for (p, value) in [(2.0, 0.0), (-1.0, f64::INFINITY)] {
+        let norm = Call::Norm { dims: DimSet::one(1), p, dtype: DType::F32 };
+        let launch = only(&norm, floats(&[3, 0]), &Limits::WEBGPU);
+        assert_eq!((launch.program.op, launch.parameter), (Op::Fill, value));
+    }
+}
+
+#[test]
+fn a_growing_row_needs_few_programs() {
+    for limits in DEVICES {
+        let program = |len| only(&softmax(1), floats(&[9, len]), &limits).program;
+        assert_eq!((1..=256).map(program).collect::<HashSet<_>>().len(), 1);
+        assert!((1..=8192).map(program).collect::<HashSet<_>>().len() <= 20);
+    }
+}
+
+#[test]
+fn every_launch_covers_its_task_within_the_limits() {
+    let lens = [1, 3, 32, 257, 4096, 70_001, 1 << 22];
+    let shapes = lens.iter().flat_map(|&rows| lens.map(|len| [rows, len]));
+    let mut folded = false;
+    for shape in shapes.filter(|[rows, len]| rows * len < 1 << 30) {
+        for (device, dim) in DEVICES.into_iter().flat_map(|device| [(device, 0), (device, 1)]) {
+            let limits = Limits { buffer_bytes: u64::MAX, ..device };
+            let (dims, x) = (DimSet::one(dim), floats(&shape));
+            let weight = floats(&shape[1..]);
+            let rms = Call::RmsNormBackward { dims: DimSet::one(1), eps: 1e-5, weight_grad: true };
+            let calls = [
+                (Call::Activate(Activation::Gelu), vec![x.clone()]),
+                (softmax(dim), vec![x.clone()]),
+                (argmax(dim), vec![x.clone()]),
+                (rms, vec![x.clone(), x.clone(), weight]),
+                (
+                    Call::NormBackward { dims, p: 3.0 },
+                    vec![floats(&dims.collapse(&shape)), x.clone(), x],
+                ),
+            ];
+            for (call, inputs) in calls {
+                for launch in Plan::new(&call, &inputs, &limits).unwrap().launches {
+                    check(&launch, &limits);
+                    folded |= launch.grid[1] > 1;
+                }
+            }
+        }
+    }
+    assert!(folded, "some grid must be past 65,535 cubes");
+}
+
+fn check(launch: &Launch, limits: &Limits) {
+    let Program { units, depth, width, stage, op, .. } = launch.program;
+    assert!(units <= limits.units && width * depth <= limits.registers, "{launch:?}");
+    assert!(launch.team * launch.spacing <= units, "{launch:?}");
+    // WebGPU has 8 storage bindings, and CubeCL takes one for the scalar arguments.
+    assert!(launch.reads.len() + launch.writes.len() < 8, "{launch:?}");
+    assert!(launch.grid.iter().zip(limits.grid).all(|(&cubes, most)| cubes <= most), "{launch:?}");
+    let cubes: usize = launch.grid.iter().map(|&cubes| cubes as usize).product();
+    assert!(
+        cubes / launch.parts * (units / launch.team) >= task::count(&launch.kept),
+        "{launch:?}"
+    );
+    let steps = launch.parts * launch.rounds * depth * launch.team;
+    let only_merges = stage == Stage::Finish && op.reduces();
+    assert!(only_merges || steps >= task::count(&launch.reduced), "{launch:?}");
+}
