@@ -1,0 +1,71 @@
+//! `CubeBackend` itself: which views share a buffer, and that Burn's kernels read them rightly.
+
+use burn::tensor::TensorData;
+use burn_aten::{
+    __private::{
+        AtenBackend, Primitive,
+        plan::{Call, DimSet, Side, View},
+    },
+    ErrorKind,
+};
+use burn_backend::ops::FloatTensorOps;
+use burn_cubecl::{CubeBackend, CubeDevice, ops::into_data_sync};
+
+type Gpu = Primitive<CubeBackend>;
+
+const SHAPE: [usize; 2] = [4, 512];
+
+/// Each element is its own position.
+fn counting() -> Gpu {
+    let data = TensorData::new((0..2048u16).map(f32::from).collect::<Vec<_>>(), SHAPE);
+    Primitive::new(CubeBackend::float_from_data(data, &CubeDevice::default()))
+}
+
+fn shares(a: &Gpu, b: &Gpu) -> bool {
+    let id = |x: &Gpu| x.inner().handle.memory.descriptor().id;
+    id(a) == id(b)
+}
+
+/// The elements, by way of one of Burn's kernels.
+fn read(x: Gpu) -> Vec<f32> {
+    into_data_sync(CubeBackend::float_abs(x.into_inner())).iter::<f32>().collect()
+}
+
+#[test]
+fn views_share_their_buffer_where_burn_can_read_them() {
+    type Position = fn(usize) -> usize;
+    let cases: [(_, bool, Position); 7] = [
+        (View::t(&SHAPE), true, |at| at % 4 * 512 + at / 4),
+        (View::reshape(&SHAPE, &[8, 1, 256]), true, |at| at),
+        (View::narrow(&SHAPE, 0, 1, 2), true, |at| at + 512),
+        (View::narrow(&SHAPE, 1, 256, 6), true, |at| at / 6 * 512 + 256 + at % 6),
+        (View::narrow(&SHAPE, 1, 1, 6), false, |at| at / 6 * 512 + 1 + at % 6),
+        (View::slice(&SHAPE, 1, None, None, 2), false, |at| at * 2),
+        (View::flip(&SHAPE, &[0, 1]), false, |at| 2047 - at),
+    ];
+    let x = counting();
+    for (view, shared, position) in cases {
+        let view = view.unwrap();
+        let y = CubeBackend::view(&view, x.clone()).unwrap();
+        assert_eq!(shares(&x, &y), shared, "{view:?}");
+        let len = view.shape(&SHAPE).iter().product::<usize>();
+        let expected: Vec<_> = (0..len).map(|at| position(at) as f32).collect();
+        assert_eq!(read(y), expected, "{view:?}");
+    }
+}
+
+#[test]
+fn a_call_reads_a_view_in_place() {
+    let window = CubeBackend::view(&View::narrow(&SHAPE, 1, 256, 6).unwrap(), counting()).unwrap();
+    let call = Call::Extrema { dims: DimSet::one(1), side: Some(Side::Max), nans_tie: false };
+    let mut results = CubeBackend::call(&call, [window].into_iter().collect(), None).unwrap();
+    assert_eq!(read(results.remove(0)), [261.0, 773.0, 1285.0, 1797.0]);
+}
+
+#[test]
+fn a_result_beyond_the_device_is_refused() {
+    let vast = View::expand(&SHAPE, &[1i64 << 36, 4, 512]).unwrap();
+    let x = CubeBackend::view(&vast, counting()).unwrap();
+    let refusal = CubeBackend::call(&Call::Copy, [x].into_iter().collect(), None).unwrap_err();
+    assert_eq!(refusal, ErrorKind::OutOfMemory { bytes: 1 << 49 });
+}
