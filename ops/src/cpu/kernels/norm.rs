@@ -70,6 +70,13 @@ fn slots<const N: usize>(first: usize) -> [usize; N] {
     std::array::from_fn(|part| first + part)
 }
 
+/// `|scale x|²`.
+#[inline(always)]
+fn square<S: Simd, V: Floats<S>, const N: usize>(x: [V; N], scale: V) -> V {
+    let (re, im) = (x[0] * scale, x[N - 1] * scale);
+    if N == 1 { re * re } else { re.mul_add(re, im * im) }
+}
+
 /// `|x|`, with its sign bit clear.
 #[inline(always)]
 fn magnitude<S: Simd, V: Floats<S>, const N: usize>(x: [V; N]) -> V {
@@ -77,12 +84,16 @@ fn magnitude<S: Simd, V: Floats<S>, const N: usize>(x: [V; N]) -> V {
     if N == 1 {
         return re;
     }
-    let (large, small) = (re.max(im), re.min(im));
-    let ratio = small / large;
-    let length = large * ratio.mul_add(ratio, re.full(1.0)).sqrt();
-    // That is not a length if a part is NaN, or the larger is 0 or infinite, which outranks a NaN.
+    // A power of two brings the squares into range without rounding, so equal magnitudes stay equal.
+    let (edge, far) = V::Element::pick((50, 100), (400, 600));
+    let large = re.max(im);
+    let huge = large.simd_gt(re.full(power_of_two(edge)));
+    let tiny = large.simd_lt(re.full(power_of_two(-edge)));
+    let (up, down, one) = (re.full(power_of_two(far)), re.full(power_of_two(-far)), re.full(1.0));
+    let scale = huge.select(down, tiny.select(up, one));
+    let length = (square(x, scale).sqrt() * huge.select(up, tiny.select(down, one))).abs();
+    // An infinite part outranks a NaN.
     let infinity = re.full(f64::INFINITY);
-    let length = (length.is_nan() | (re + im).is_nan()).select((re + im).abs(), length);
     (re.simd_eq(infinity) | im.simd_eq(infinity)).select(infinity, length)
 }
 
@@ -106,11 +117,6 @@ pub fn squares<S: Simd, V: Floats<S>, const N: usize>(
     group: &mut Group<'_, S, V>,
     floor: f64,
 ) -> [Lanes<S, V>; 2] {
-    #[inline(always)]
-    fn square<S: Simd, V: Floats<S>, const N: usize>(x: [V; N], scale: V) -> V {
-        let (re, im) = (x[0] * scale, x[N - 1] * scale);
-        if N == 1 { re * re } else { re.mul_add(re, im * im) }
-    }
     let [sum] = with!(group.fold(Sum, slots::<N>(0), []), |x, []| [square(x, x[0].full(1.0))]);
     // Scaling by `far` brings any sum below `tiny`, or any that overflows, well into range.
     let (tiny, far) = V::Element::pick((-90, 100), (-900, 600));

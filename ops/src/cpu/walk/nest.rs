@@ -76,7 +76,7 @@ impl<'a> Nest<'a> {
         assert!(!first.is_empty(), "empty tensors reach no kernel");
         let axes =
             Axes::new(&first.shape, dims.unwrap_or_default(), operands.iter().map(|x| &x.layout));
-        let tiling = Tiling::new(&axes, dtype.size(), dims.is_some());
+        let tiling = Tiling::new(&axes, dtype.size(), dims.is_some(), operands[0].dtype != dtype);
         let (elements, groups) = (first.len(), tiling.groups.cells);
         let shares_tiles = groups < FEW_GROUPS
             && tiling.tiles.cells > groups

@@ -106,8 +106,8 @@ pub struct Tiling {
 
 impl Tiling {
     /// Cuts a non-empty nest of elements of `size` bytes. Unless it `reduces`, there are no lanes
-    /// to keep apart, and each group is one tile.
-    pub fn new(axes: &Axes, size: usize, reduces: bool) -> Self {
+    /// to keep apart, and each group is one tile. If it `converts`, every tile is staged.
+    pub fn new(axes: &Axes, size: usize, reduces: bool, converts: bool) -> Self {
         let kept = axes.kept.len();
         let count = kept + axes.reduced.len();
         let axis = |i: usize| if i < kept { &axes.kept[i] } else { &axes.reduced[i - kept] };
@@ -139,7 +139,8 @@ impl Tiling {
             (false, false) => LanesAre::Tiles,
         };
 
-        let [row_block, col_block] = blocks(axis(rows), axis(cols), lanes, size, reduces);
+        let staged = converts || axis(cols).strides[0] != 1;
+        let [row_block, col_block] = blocks(axis(rows), axis(cols), lanes, size, reduces, staged);
         let grid = |range: std::ops::Range<usize>| {
             let turn = |i: usize| {
                 let (role, block) = match i {
@@ -167,7 +168,14 @@ fn closer(rows: &Axis, cols: &Axis) -> Option<usize> {
 }
 
 /// The rows and columns of a tile.
-fn blocks(rows: &Axis, cols: &Axis, lanes: LanesAre, size: usize, reduces: bool) -> [usize; 2] {
+fn blocks(
+    rows: &Axis,
+    cols: &Axis,
+    lanes: LanesAre,
+    size: usize,
+    reduces: bool,
+    staged: bool,
+) -> [usize; 2] {
     // Equal parts, so that the last is not a sliver.
     let cut = |len: usize, most: usize, multiple: usize| match len <= most {
         true => len,
@@ -179,7 +187,7 @@ fn blocks(rows: &Axis, cols: &Axis, lanes: LanesAre, size: usize, reduces: bool)
         return [height, cut(cols.len, (TILE / 2 / height).max(256), 64)];
     }
     if lanes == LanesAre::Cols {
-        let width = cut(cols.len, RUN_BYTES / size, 64);
+        let width = cut(cols.len, if staged { RUN_BYTES / 4 } else { RUN_BYTES } / size, 64);
         // An index kernel counts rows in an integer of the element's size.
         let most = if size == 1 { 112 } else { 1024 };
         return [cut(rows.len, (2 * TILE / width).clamp(64, most), 8), width];
