@@ -38,7 +38,8 @@ impl Unwritten {
         let memory =
             alloc::Layout::from_size_align(bytes, element.align()).map_err(|_| refusal())?;
         let start = match bytes {
-            0 => NonNull::<u64>::dangling().cast(),
+            // What an empty `Vec` has. Burn asserts as much when it frees one.
+            0 => memory.dangling_ptr(),
             // SAFETY: the size is not zero.
             _ => NonNull::new(unsafe { alloc::alloc(memory) }).ok_or_else(refusal)?,
         };
