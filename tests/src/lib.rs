@@ -2,6 +2,9 @@
 //!
 //! The suite runs on every device that is compiled in. `BURN_ATEN_DEVICES=flex,wgpu` narrows that.
 
+#[cfg(any(doctest, test))]
+mod manual;
+
 use std::env;
 
 use burn::tensor::{Device, Tensor, TensorData};
