@@ -14,6 +14,10 @@ use crate::dtype;
 
 /// A backend that runs checked calls and views.
 pub trait AtenBackend: Backend {
+    /// Whether all of Burn's operators take the layouts that our slices and reshapes leave. If not,
+    /// the decorator leaves those two to the backend, whose own results its operators expect.
+    const TAKES_OUR_VIEWS: bool = true;
+
     /// Runs `call`. `out` is a donated buffer that the first result may use.
     fn call(
         call: &Call,

@@ -32,14 +32,21 @@ pub(crate) struct Raw {
     tensor: DispatchTensor,
     /// Burn has no 0-dim tensor, so one is held with shape `[1]`.
     zero_dim: bool,
+    /// The layout that PyTorch's tensor would have, after a view that copies there and not here
+    /// (a flip) or here and not there (NdArray's expand). It decides what is refused.
+    apparent: Option<Box<Layout>>,
 }
 
 impl Raw {
+    fn new(tensor: DispatchTensor, zero_dim: bool) -> Self {
+        Self { tensor, zero_dim, apparent: None }
+    }
+
     pub(crate) fn from_tensor<const D: usize, K: Kind>(tensor: Tensor<D, K>) -> Checked<Self> {
         let tensor = tensor.into_dispatch();
         dtype::from_burn(tensor.dtype())?;
         check_shape(&tensor.shape())?;
-        Ok(Self { tensor, zero_dim: false })
+        Ok(Self::new(tensor, false))
     }
 
     /// A 0-dim tensor comes out with shape `[1]`.
@@ -83,6 +90,16 @@ impl Raw {
         Some(if self.zero_dim { Layout::new(&[], &[], layout.offset) } else { layout })
     }
 
+    /// The layout by which PyTorch would accept or refuse the tensor, as far as that is known.
+    pub(crate) fn apparent_layout(&self) -> Option<Layout> {
+        self.apparent.as_deref().cloned().or_else(|| self.layout())
+    }
+
+    /// The same tensor, to be judged as if it had `layout`.
+    pub(crate) fn appearing_as(self, layout: Layout) -> Self {
+        Self { apparent: Some(Box::new(layout)), ..self }
+    }
+
     /// The device's default integer type.
     pub(crate) fn index_dtype(&self) -> DType {
         let settings = get_or_init_device_settings::<Dispatch>(&dispatch::device(&self.tensor));
@@ -94,6 +111,12 @@ impl Raw {
         let before = self.shape();
         debug_assert!(view.fits(&before), "{view:?} was not planned for {before:?}");
         let after = view.shape(&before);
+        let may_differ = self.apparent.is_some() || matches!(view, View::Flip(_) | View::Expand(_));
+        let apparent =
+            may_differ.then(|| self.apparent_layout()).flatten().map(|layout| match view {
+                View::Flip(_) => layout.packed(),
+                _ => layout.viewed(view).unwrap_or_else(|| Layout::contiguous(&after)),
+            });
         let single = |shape: &Dims| matches!(shape[..], [] | [1]);
         let reorders = matches!(view, View::Permute(_) | View::Flip(_));
         let tensor = if (before == after && !reorders) || (single(&before) && single(&after)) {
@@ -103,7 +126,7 @@ impl Raw {
         } else {
             dispatch::view(view, self.tensor)?
         };
-        Ok(Self { tensor, zero_dim: after.is_empty() })
+        Ok(Self { tensor, zero_dim: after.is_empty(), apparent: apparent.map(Box::new) })
     }
 
     /// Runs `call`. If the first input is 0-dim, so are the outputs.
@@ -116,7 +139,7 @@ impl Raw {
         let zero_dim = inputs.peek().is_some_and(|first| first.zero_dim);
         let inputs = inputs.map(|input| input.tensor).collect();
         let outputs = dispatch::call(call, inputs, out.map(|out| out.tensor))?;
-        Ok(outputs.into_iter().map(|tensor| Self { tensor, zero_dim }).collect())
+        Ok(outputs.into_iter().map(|tensor| Self::new(tensor, zero_dim)).collect())
     }
 
     fn len(&self) -> usize {
@@ -132,6 +155,6 @@ impl Raw {
 
     /// The inverse of [`flat`](Self::flat).
     fn from_flat(tensor: DispatchTensor, shape: Dims) -> Checked<Self> {
-        Self { tensor, zero_dim: false }.view(&View::Reshape(shape))
+        Self::new(tensor, false).view(&View::Reshape(shape))
     }
 }

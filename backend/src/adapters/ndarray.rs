@@ -30,6 +30,9 @@ macro_rules! with_storage {
 }
 
 impl AtenBackend for NdArray {
+    // Its `gather_nd` and `scatter_nd` panic on any layout but row-major.
+    const TAKES_OUR_VIEWS: bool = false;
+
     fn call(
         call: &Call,
         inputs: Primitives<Self>,
@@ -113,6 +116,10 @@ fn viewed<T: Element>(mut array: ArcArray<T, IxDyn>, view: &View) -> Checked<Arc
             }
             array = array.into_shape_clone(shape).expect(PLANNED);
         }
+    }
+    // NdArray's convolutions read a bias as if it had no gaps, and would be silently wrong.
+    if matches!(array.strides(), [stride] if *stride != 1) && len > 1 {
+        return copied(&array);
     }
     Ok(array)
 }

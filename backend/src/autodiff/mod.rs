@@ -17,6 +17,8 @@ use crate::{
 };
 
 impl<B: AtenBackend, C: CheckpointStrategy> AtenBackend for Autodiff<B, C> {
+    const TAKES_OUR_VIEWS: bool = B::TAKES_OUR_VIEWS;
+
     fn call(
         call: &Call,
         inputs: Primitives<Self>,

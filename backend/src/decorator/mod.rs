@@ -36,10 +36,11 @@ pub use counters::{Counters, counters};
 ///
 /// It takes softmax, log_softmax, softmin, gelu and its backward pass, every min and max, argmin,
 /// argmax, max_abs, flip, slice and reshape, and keeps Burn's meaning for them. Everything else goes
-/// to `B`, as does a call on an empty or quantized tensor, or one of rank above 16.
+/// to `B`, as does a call on an empty or quantized tensor, or one of rank above 16. On NdArray so do
+/// slice and reshape, since some of its operators take only the layouts that its own leave.
 ///
 /// Two answers can differ from `B`'s. The gradient of gelu is always that of the erf form, which
-/// Burn's forward pass computes. The indices of an integer tensor's extrema have that tensor's dtype
-/// if it can hold them, which is what Burn's remote client expects; Flex by itself gives `i64`.
+/// Burn's forward pass computes. The indices of an integer tensor's extrema or order have its dtype
+/// if that can hold them, which is what Burn's remote client expects; Flex by itself gives `i64`.
 #[derive(Clone, Debug, Default)]
 pub struct Aten<B>(PhantomData<B>);

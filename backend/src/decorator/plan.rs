@@ -4,6 +4,7 @@
 //! settled before the tensor is handed over: a clone kept to fall back on would stop the kernels
 //! from reusing its buffer.
 
+use burn_aten_ops::DType;
 use burn_aten_ops::plan::{
     Activation, Call, Checked, DimSet, Dims, Side, SoftmaxForm, Span, Spans, Spec, View,
     check_shape, named,
@@ -93,13 +94,16 @@ pub(super) fn max_abs(x: &Spec, dim: Option<usize>) -> Option<Plan> {
     reduce(x, dim, |dims| Call::Norm { dims, p: f64::INFINITY, dtype: x.dtype })
 }
 
-/// Values and indices. With no `index` given, the indices take the dtype of `x`.
-pub(super) fn indexed(x: &Spec, dim: usize, side: Side, index: Option<IntDType>) -> Option<Plan> {
+/// `index`, or else the dtype of `x`, if that holds every position of `dim`.
+pub(super) fn index_dtype(x: &Spec, dim: usize, index: Option<IntDType>) -> Option<DType> {
     let index = index.map_or(Ok(x.dtype), |index| from_burn(index.into())).ok()?;
     let bits = 8 * index.size() - usize::from(index.is_signed_integer());
-    if *x.shape.get(dim)? as u128 > (1u128 << bits) {
-        return None;
-    }
+    (*x.shape.get(dim)? as u128 <= 1 << bits).then_some(index)
+}
+
+/// Values and indices.
+pub(super) fn indexed(x: &Spec, dim: usize, side: Side, index: Option<IntDType>) -> Option<Plan> {
+    let index = index_dtype(x, dim, index)?;
     reduce(x, Some(dim), |dims| Call::ArgExtremum { dims, side, index })
 }
 
@@ -123,12 +127,18 @@ pub(super) fn flip(x: &Spec, axes: &[usize]) -> Option<Plan> {
     View::flip(&x.shape, axes).ok().map(Plan::view)
 }
 
-pub(super) fn reshape(x: &Spec, shape: &[usize]) -> Option<Plan> {
-    View::reshape(&x.shape, shape).ok().filter(|_| !shape.is_empty()).map(Plan::view)
+pub(super) fn reshape<B: AtenBackend>(x: &Spec, shape: &[usize]) -> Option<Plan> {
+    View::reshape(&x.shape, shape)
+        .ok()
+        .filter(|_| B::TAKES_OUR_VIEWS && !shape.is_empty())
+        .map(Plan::view)
 }
 
 /// In Burn a negative step keeps the range of a positive one, and walks it from its end.
-pub(super) fn slice(x: &Spec, slices: &[Slice]) -> Option<Plan> {
+pub(super) fn slice<B: AtenBackend>(x: &Spec, slices: &[Slice]) -> Option<Plan> {
+    if !B::TAKES_OUR_VIEWS {
+        return None;
+    }
     let whole: Spans = x.shape.iter().map(|&size| Span::run(0, size)).collect();
     let mut spans = whole.clone();
     for (span, slice) in spans.get_mut(..slices.len())?.iter_mut().zip(slices) {

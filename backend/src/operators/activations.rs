@@ -59,12 +59,12 @@ pub(crate) fn primitive_softmax(
     half_to_float: bool,
     out: Option<Raw>,
 ) -> Checked<Raw> {
-    let (spec, layout) = (x.spec(), x.layout());
+    let (spec, layout) = (x.spec(), x.apparent_layout());
     let dtype = check::half_to_float(spec.dtype, half_to_float, layout.is_some())?;
     let call = check::softmax(&spec, dim, form, Some(dtype))?;
     if let Some(out) = &out {
         check::out(&out.spec(), &spec, dtype)?;
-        if let Some((layout, out_layout)) = layout.zip(out.layout()) {
+        if let Some((layout, out_layout)) = layout.zip(out.apparent_layout()) {
             check::dim_order("self", &layout)?;
             check::dim_order("out", &out_layout)?;
         }

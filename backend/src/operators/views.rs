@@ -31,7 +31,7 @@ pub(crate) fn select(x: Raw, dim: impl Index, index: impl Index) -> Checked<Raw>
 pub(crate) fn view(x: Raw, size: &[impl Index]) -> Checked<Raw> {
     let shape = x.shape();
     let view = View::reshape(&shape, size)?;
-    if let Some(layout) = x.layout() {
+    if let Some(layout) = x.apparent_layout() {
         layout.check_viewable(&view.shape(&shape))?;
     }
     x.view(&view)
@@ -39,13 +39,21 @@ pub(crate) fn view(x: Raw, size: &[impl Index]) -> Checked<Raw> {
 
 pub(crate) fn contiguous(x: Raw) -> Checked<Raw> {
     match x.layout() {
-        Some(layout) if layout.is_contiguous() => Ok(x),
+        Some(layout) if layout.is_contiguous() => Ok(x.appearing_as(layout)),
         _ => run(&Call::Copy, [x], None),
     }
 }
 
 /// Tensors are values, so only one effect of PyTorch's `clone` can be seen: it closes gaps and
 /// spells out broadcasts, after which `view` accepts more. Other tensors are not copied.
+pub(crate) fn clone(x: Raw) -> Checked<Raw> {
+    match x.apparent_layout() {
+        Some(layout) => Ok(compact(x)?.appearing_as(layout.packed())),
+        None => Ok(x),
+    }
+}
+
+/// A copy of a tensor that is known to have gaps or repeats, and else the tensor.
 pub(crate) fn compact(x: Raw) -> Checked<Raw> {
     match x.layout() {
         Some(layout) if !is_dense(&layout) => run(&Call::Copy, [x], None),

@@ -71,7 +71,7 @@ impl Raw {
             .as_ref()
             .and_then(|grads| Dispatch::grad(&leaf.tensor, grads))
         {
-            Some(tensor) => Ok(Self { tensor, zero_dim: leaf.zero_dim }),
+            Some(tensor) => Ok(Self::new(tensor, leaf.zero_dim)),
             None => leaf.zeros(),
         };
         leaves.iter().map(of_leaf).collect()

@@ -90,7 +90,7 @@ fn add_views(all: &mut Vec<Operator>) {
         "flatten.using_ints" (this: AnyTensor, start_dim: i64 = 0, end_dim: i64 = -1)
             => rearrange(this, |shape| View::flatten(shape, start_dim, end_dim));
         "contiguous.default" (this: AnyTensor) => this.each_part(op::contiguous);
-        "clone.default" (this: AnyTensor) => this.each_part(op::compact);
+        "clone.default" (this: AnyTensor) => this.each_part(op::clone);
         "alias.default" (this: AnyTensor) => this.each_part(Ok);
         "detach.default" (this: AnyTensor) => this.each_part(|x| Ok(x.detach()));
         "split.Tensor" (this: AnyTensor, split_size: i64, dim: i64 = 0)

@@ -99,7 +99,7 @@ pub fn out(out: &Spec, x: &Spec, dtype: DType) -> Checked<()> {
 
 /// ExecuTorch's rule for the softmaxes on a CPU. A dim order ignores gaps and direction.
 pub fn dim_order(argument: &'static str, layout: &Layout) -> Checked<()> {
-    let dense = Layout::dense(&layout.shape, layout.order().into_iter());
+    let dense = layout.packed();
     if dense.is_contiguous() || dense.is_channels_last() {
         return Ok(());
     }

@@ -12,8 +12,9 @@ pub const MAX_RANK: usize = 16;
 /// Low enough that a size in bytes, or any stride in bytes, fits an `isize`.
 const MAX_ELEMENTS: usize = isize::MAX as usize / 8;
 
-/// A shape or a list of dims. Common ranks stay off the heap.
-pub type Dims = SmallVec<[usize; 6]>;
+/// A shape or a list of dims. Common ranks stay off the heap; with room for more, moving layouts
+/// about costs small calls more than their arithmetic.
+pub type Dims = SmallVec<[usize; 4]>;
 
 /// Refuses a shape beyond the limits, and otherwise gives its number of elements.
 ///

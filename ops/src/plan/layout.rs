@@ -8,7 +8,7 @@ use super::{Checked, DimSet, Dims, View};
 use crate::ErrorKind;
 
 /// Signed strides, in elements.
-pub type Strides = SmallVec<[isize; 6]>;
+pub type Strides = SmallVec<[isize; 4]>;
 
 /// Element `[i, j, ..]` lies at `offset + i * strides[0] + j * strides[1] + ..`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -64,6 +64,11 @@ impl Layout {
             order[place] = dim;
         }
         order
+    }
+
+    /// The layout of PyTorch's copy: the same order of dims, with no gaps, repeats or reversal.
+    pub fn packed(&self) -> Self {
+        Self::dense(&self.shape, self.order().into_iter())
     }
 
     /// Whether both put each element at the same distance from their first.
@@ -164,10 +169,9 @@ impl Layout {
     /// so a reversed tensor is judged as that copy, and the `view` of it may be where it is made.
     pub fn check_viewable(&self, size: &[usize]) -> Checked<()> {
         let reversed = || self.long_dims().any(|dim| self.strides[dim] < 0);
-        let as_copied = || Self::dense(&self.shape, self.order().into_iter());
         if self.is_empty()
             || self.regrouped(size).is_some()
-            || reversed() && as_copied().regrouped(size).is_some()
+            || reversed() && self.packed().regrouped(size).is_some()
         {
             return Ok(());
         }

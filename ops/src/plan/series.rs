@@ -1,24 +1,19 @@
 //! Polynomials that the CPU and GPU kernels share, highest power first.
 //!
-//! Each is the Chebyshev fit (`mpmath.chebyfit`) of the function and range in its comment.
+//! Unless its comment says otherwise, each is the Chebyshev fit of the function on the range given.
 
 /// A polynomial for each precision.
 pub struct Series {
-    /// Accurate to about one unit in the last place of an `f32`.
+    /// Accurate to a few units in the last place of an `f32`.
     pub single: &'static [f64],
     /// The same for an `f64`.
     pub double: &'static [f64],
 }
 
-/// `(e^r - 1 - r) / r²`, for `|r| ≤ ln(2) / 2`.
+/// `(e^r - 1 - r) / r²`, for `|r| ≤ ln(2) / 2`. For `f32` it is instead the fit with the least
+/// greatest relative error in `e^r`, which saves a term.
 pub const EXP: Series = Series {
-    single: &[
-        0.001392617611993558,
-        0.008363173074513711,
-        0.041666554662050534,
-        0.1666657702559799,
-        0.5,
-    ],
+    single: &[0.008312520387030042, 0.041890157643872994, 0.16667114650359094, 0.499992314893685],
     double: &[
         2.5100375832561234e-08,
         2.7620075879983367e-07,
@@ -48,43 +43,46 @@ pub const LN: Series = Series {
     ],
 };
 
-/// `Φ(-a) e^(a²/2) / t` in `2t - 1`, where `t = 4 / (4 + a)`, for `a` from 0 to where `Φ(-a)`
-/// underflows: 15 and 39. Unlike `1 + erf`, this keeps its relative accuracy in the tail.
-pub const NORMAL_TAIL: Series = Series {
+/// Over [`TAIL_DENOMINATOR`], this is `Φ(-a) e^(a²/2)` for `a` from 0 to where `Φ(-a)` underflows:
+/// 15 and 39. Unlike `1 + erf`, it keeps its relative accuracy in the tail. It is the rational
+/// function with the least greatest relative error: 4.5e-7 and 5.3e-17.
+pub const TAIL_NUMERATOR: Series = Series {
+    single: &[0.01711865921755184, 0.11990618202373987, 0.3626983740990549, 0.5],
+    double: &[
+        1.379911380091326e-06,
+        3.7128751204595044e-05,
+        0.0004890739167092471,
+        0.004080233180239044,
+        0.023580512702756438,
+        0.09756458579245332,
+        0.28903732560269824,
+        0.5936395038472653,
+        0.7745981844890812,
+        0.5,
+    ],
+};
+
+/// See [`TAIL_NUMERATOR`].
+pub const TAIL_DENOMINATOR: Series = Series {
     single: &[
-        0.00010873250528788211,
-        -0.00040107820356065815,
-        -0.0009206617470058719,
-        0.0018960832053156944,
-        0.015110129056162153,
-        0.046627654375373744,
-        0.09678353711412328,
-        0.1519743012499531,
-        0.18882129313624557,
+        0.042914714736034185,
+        0.30036800783742346,
+        0.9553374317236871,
+        1.5232672180088564,
+        1.0,
     ],
     double: &[
-        -5.494082731493367e-10,
-        2.944623145408513e-09,
-        -1.818954841419871e-09,
-        -1.8871021986326752e-08,
-        3.587518516939577e-08,
-        6.635897864914938e-08,
-        -2.5272891055186513e-07,
-        -1.5693555854244134e-07,
-        1.4785950202586915e-06,
-        1.7915387047869368e-07,
-        -8.785682185583872e-06,
-        -4.771044063780186e-07,
-        5.777363087424801e-05,
-        3.3336090869307535e-05,
-        -0.0004077046013979807,
-        -0.0008699230936025637,
-        0.0018850472407764675,
-        0.01509914372284383,
-        0.0466304644899434,
-        0.09678435018555112,
-        0.15197416049297274,
-        0.18882128260393788,
+        3.4589248818324534e-06,
+        9.306797756901518e-05,
+        0.0012293854330915047,
+        0.010320695822928655,
+        0.0603265889592814,
+        0.254599629419376,
+        0.7811996951258069,
+        1.7130631430281236,
+        2.559978644521898,
+        2.347080929781021,
+        1.0,
     ],
 };
 

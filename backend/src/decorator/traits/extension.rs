@@ -12,6 +12,8 @@ use crate::{
 };
 
 impl<B: AtenBackend> AtenBackend for Aten<B> {
+    const TAKES_OUR_VIEWS: bool = B::TAKES_OUR_VIEWS;
+
     fn call(
         call: &Call,
         inputs: Primitives<Self>,

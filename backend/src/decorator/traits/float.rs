@@ -15,8 +15,8 @@ use crate::{decorator::Aten, extension::AtenBackend};
 impl<B: AtenBackend> FloatTensorOps<Self> for Aten<B> {
     take! {
         float_flip(x: Float, axes: &[usize]) -> Float = plan::flip(&x, axes);
-        float_reshape(x: Float, shape: Shape) -> Float = plan::reshape(&x, &shape);
-        float_slice(x: Float, slices: &[Slice]) -> Float = plan::slice(&x, slices);
+        float_reshape(x: Float, shape: Shape) -> Float = plan::reshape::<B>(&x, &shape);
+        float_slice(x: Float, slices: &[Slice]) -> Float = plan::slice::<B>(&x, slices);
 
         float_max(x: Float) -> Float = plan::extremum(&x, None, Max);
         float_max_dim(x: Float, dim: usize) -> Float = plan::extremum(&x, Some(dim), Max);

@@ -5,20 +5,31 @@ use std::ops::Range;
 use burn_aten_ops::plan::Side::{Max, Min};
 use burn_backend::{
     BoolDType, Distribution, ExecutionError, FloatDType, IntDType, Scalar, Shape, Slice,
-    TensorData,
+    TensorData, TensorMetadata,
     ops::{IntTensorOps, PadMode},
     tensor::{
         BoolTensor as Bool, Device, FloatTensor as Float, IndexingUpdateOp, IntTensor as Int,
     },
 };
 
-use crate::{decorator::Aten, extension::AtenBackend};
+use crate::{
+    decorator::{Aten, plan},
+    extension::AtenBackend,
+};
+
+/// Gives indices along `dim` the dtype of `x`, if it can hold them. Burn's remote client takes them
+/// to have it, while Flex returns `i64`, and the next operator would fail on the difference.
+fn retyper<B: AtenBackend>(x: &Int<B>, dim: usize) -> impl FnOnce(Int<B>) -> Int<B> + use<B> {
+    let fits = plan::spec(x).is_none_or(|x| plan::index_dtype(&x, dim, None).is_some());
+    let dtype = x.dtype();
+    move |indices| if fits { B::int_cast(indices, dtype.into()) } else { indices }
+}
 
 impl<B: AtenBackend> IntTensorOps<Self> for Aten<B> {
     take! {
         int_flip(x: Int, axes: &[usize]) -> Int = plan::flip(&x, axes);
-        int_reshape(x: Int, shape: Shape) -> Int = plan::reshape(&x, &shape);
-        int_slice(x: Int, slices: &[Slice]) -> Int = plan::slice(&x, slices);
+        int_reshape(x: Int, shape: Shape) -> Int = plan::reshape::<B>(&x, &shape);
+        int_slice(x: Int, slices: &[Slice]) -> Int = plan::slice::<B>(&x, slices);
 
         int_max(x: Int) -> Int = plan::extremum(&x, None, Max);
         int_max_dim(x: Int, dim: usize) -> Int = plan::extremum(&x, Some(dim), Max);
@@ -40,6 +51,26 @@ impl<B: AtenBackend> IntTensorOps<Self> for Aten<B> {
 
     fn int_max_abs_dim(x: Int<B>, dim: usize) -> Int<B> {
         Self::int_max_dim(Self::int_abs(x), dim)
+    }
+
+    fn int_argsort(x: Int<B>, dim: usize, descending: bool) -> Int<B> {
+        retyper::<B>(&x, dim)(inner!(int_argsort(x, dim, descending)))
+    }
+
+    fn int_argtopk(x: Int<B>, dim: usize, k: usize) -> Int<B> {
+        retyper::<B>(&x, dim)(inner!(int_argtopk(x, dim, k)))
+    }
+
+    fn int_sort_with_indices(x: Int<B>, dim: usize, descending: bool) -> (Int<B>, Int<B>) {
+        let retype = retyper::<B>(&x, dim);
+        let (values, indices) = inner!(int_sort_with_indices(x, dim, descending));
+        (values, retype(indices))
+    }
+
+    fn int_topk_with_indices(x: Int<B>, dim: usize, k: usize) -> (Int<B>, Int<B>) {
+        let retype = retyper::<B>(&x, dim);
+        let (values, indices) = inner!(int_topk_with_indices(x, dim, k));
+        (values, retype(indices))
     }
 
     forward! {
@@ -82,7 +113,7 @@ impl<B: AtenBackend> IntTensorOps<Self> for Aten<B> {
         (dim: usize, x: Int<B>, indices: Int<B>) -> Int<B> { int_gather }
         (x: Int<B>, dim: usize, indices: Int<B>) -> Int<B> { int_select }
         (x: Int<B>, dim: usize, n: usize) -> Int<B> {
-            int_repeat_dim int_argtopk int_topk int_swap_dims
+            int_repeat_dim int_topk int_swap_dims
         }
         (x: Int<B>, y: Int<B>, out_dtype: BoolDType) -> Bool<B> {
             int_equal int_not_equal int_greater int_greater_equal int_lower int_lower_equal
@@ -92,11 +123,9 @@ impl<B: AtenBackend> IntTensorOps<Self> for Aten<B> {
             int_lower_equal_elem
         }
         (x: Int<B>, min: Scalar, max: Scalar) -> Int<B> { int_clamp }
-        (x: Int<B>, dim: usize, k: usize) -> (Int<B>, Int<B>) { int_topk_with_indices }
         (range: Range<i64>, device: &Device<B>, dtype: IntDType) -> Int<B> { int_arange }
         (x: Int<B>, dim: usize, out_dtype: BoolDType) -> Bool<B> { int_any_dim int_all_dim }
-        (x: Int<B>, dim: usize, descending: bool) -> Int<B> { int_sort int_argsort }
-        (x: Int<B>, dim: usize, descending: bool) -> (Int<B>, Int<B>) { int_sort_with_indices }
+        (x: Int<B>, dim: usize, descending: bool) -> Int<B> { int_sort }
         (x: Int<B>, padding: &[(usize, usize)], mode: PadMode) -> Int<B> { int_pad }
         (data: Int<B>, indices: Int<B>, values: Int<B>, reduction: IndexingUpdateOp) -> Int<B> {
             int_scatter_nd

@@ -2,7 +2,7 @@
 
 use burn_aten_ops::plan::{
     Activation,
-    series::{GELU_CUBIC, GELU_LINEAR, NORMAL_PEAK, NORMAL_TAIL},
+    series::{GELU_CUBIC, GELU_LINEAR, NORMAL_PEAK, TAIL_DENOMINATOR, TAIL_NUMERATOR},
 };
 use cubecl::prelude::*;
 
@@ -37,8 +37,8 @@ fn normal(x: Num) -> Curve {
     let float = precision().comptime();
     let a = min(x.abs(), num(comptime!(if float.double { 39.0 } else { 15.0 })));
     let bell = exponential(num(-0.5) * a * a);
-    let t = num(4.0) / (num(4.0) + a);
-    let tail = bell * t * polynomial(t + t - num(1.0), float.pick(NORMAL_TAIL));
+    let above = polynomial(a, float.pick(TAIL_NUMERATOR));
+    let tail = bell * (above / polynomial(a, float.pick(TAIL_DENOMINATOR)));
     Curve { value: select(x < num(0.0), tail, num(1.0) - tail), slope: bell * num(NORMAL_PEAK) }
 }
 

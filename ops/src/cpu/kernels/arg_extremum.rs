@@ -10,8 +10,8 @@ use crate::{
     cpu::{
         simd::{
             block::Block,
-            combine::{Key, Keys},
-            mask,
+            combine::{Ends, Key, Keys, join},
+            mask, prefetch,
         },
         tensor::Operand,
         walk::{BAND, Cost, Group, KeyKernel, Lanes, LanesAre, Nest, Tile},
@@ -26,7 +26,7 @@ const INDICES: usize = 2;
 const INDEX: usize = 3;
 
 /// The vectors in each stretch of a row. Only the best stretch is searched for the index.
-const STRETCH: usize = 16;
+const STRETCH: usize = 32;
 
 pub fn forward(
     dims: DimSet,
@@ -42,8 +42,13 @@ pub fn forward(
         *counted = size.min(*counted);
     }
     let kernel = Kernel { side, encoding: Encoding::of(x.dtype) };
-    Nest::new([&x, values, indices, &Operand::counter(counting)], Some(dims), x.dtype, Cost::Light)
-        .run_keys(kernel);
+    Nest::new(
+        [&x, values, indices, &Operand::counter(counting)],
+        Some(dims),
+        x.dtype,
+        Cost::Stream,
+    )
+    .run_keys(kernel);
 }
 
 struct Kernel {
@@ -66,7 +71,7 @@ impl KeyKernel for Kernel {
             // Every NaN has the top rank, and both zeros have rank 0.
             Some(infinity) if size_of::<V::Element>() > 1 => {
                 let negation = if least { sign } else { 0 };
-                with!(leaders(tile), move |x| {
+                with!(leaders(tile, bias), move |x| {
                     let (zero, size) = (x.full(0), x & x.full(!sign));
                     let rank = (x ^ x.full(negation)).simd_lt(zero).select(zero - size, size);
                     size.simd_gt(x.full(infinity)).select(x.full(!sign), rank)
@@ -74,7 +79,7 @@ impl KeyKernel for Kernel {
             }
             _ => {
                 let flips = if least { !bias } else { bias };
-                with!(leaders(tile), move |x| x ^ x.full(flips))
+                with!(leaders(tile, bias), move |x| x ^ x.full(flips))
             }
         };
         let Leaders { ranks: mut values, indices } = group.reduce(find, |a, b| merge(simd, a, b));
@@ -133,7 +138,11 @@ fn merge<S: Simd, V: Keys<S>>(simd: S, mut a: Leaders<S, V>, b: Leaders<S, V>) -
 }
 
 #[inline(never)]
-fn leaders<S: Simd, V: Keys<S>>(tile: &mut Tile<'_, S, V>, rank: impl Fn(V) -> V) -> Leaders<S, V> {
+fn leaders<S: Simd, V: Keys<S>>(
+    tile: &mut Tile<'_, S, V>,
+    bias: i64,
+    rank: impl Fn(V) -> V,
+) -> Leaders<S, V> {
     let (simd, lanes_are, region) = (tile.simd, tile.lanes_are, *tile.region());
     let (first, row_step, col_step) =
         (region.at[INDEX], region.rows.strides[INDEX], region.cols.strides[INDEX]);
@@ -150,7 +159,8 @@ fn leaders<S: Simd, V: Keys<S>>(tile: &mut Tile<'_, S, V>, rank: impl Fn(V) -> V
             return;
         }
         for r in 0..region.rows.len {
-            let (best, col) = along_row(simd, row(r), region.cols.len, &rank);
+            let (best, col) =
+                along_row(simd, row(r), region.cols.len, V::splat(simd, Key::of(bias)), &rank);
             let (lane, index) =
                 (r.min(lanes - 1), first + r as isize * row_step + col as isize * col_step);
             if (best > ranks[lane]) | ((best == ranks[lane]) & (index < indices[lane])) {
@@ -196,39 +206,45 @@ fn along_row<S: Simd, V: Keys<S>>(
     simd: S,
     row: &[V::Element],
     cols: usize,
+    bias: V,
     rank: &impl Fn(V) -> V,
 ) -> (V::Element, usize) {
     let n = V::LEN;
-    let lowest = V::splat(simd, Key::LEAST);
-    let last = row.len() - n;
-    let tail = rank(V::from_slice(simd, &row[last..]));
-    let tail = if cols < n { mask::<S, V>(simd, 0, cols).select(tail, lowest) } else { tail };
-    let body = &row[..last.next_multiple_of(n)];
-
-    let (mut best, mut start) = (V::Element::LEAST, 0);
-    for (number, stretch) in body.chunks(STRETCH * n).enumerate() {
-        let mut peak = lowest;
+    if cols < n {
+        let ranks = mask::<S, V>(simd, 0, cols)
+            .select(rank(V::from_slice(simd, row)), V::splat(simd, Key::LEAST));
+        let best = ranks.reduce_max();
+        return (best, ranks.simd_eq(V::splat(simd, best)).to_bitmask().trailing_zeros() as usize);
+    }
+    let (mut best, mut start, mut end) = (V::Element::LEAST, 0, 0);
+    for stretch in row.chunks(STRETCH * n) {
+        let first = end;
+        end += stretch.len();
+        // Ranking is the dear part, and only the ends can have the highest rank.
+        let mut ends = [V::from_slice(simd, &row[end - n..end]) ^ bias; 3];
         for elements in stretch.chunks_exact(n) {
-            peak = peak.max(rank(V::from_slice(simd, elements)));
+            prefetch(elements.as_ptr(), n);
+            ends = join(Ends, ends, [V::from_slice(simd, elements) ^ bias; 3]);
         }
-        let peak = peak.reduce_max();
-        start = std::hint::select_unpredictable(peak > best, number * STRETCH * n, start);
+        let peak =
+            rank(ends[0] ^ bias).max(rank(ends[1] ^ bias)).max(rank(ends[2] ^ bias)).reduce_max();
+        start = std::hint::select_unpredictable(peak > best, first, start);
         best = best.max(peak);
     }
-    let tail_peak = tail.reduce_max();
-    if tail_peak <= best {
-        for (number, elements) in body[start..].chunks_exact(n).enumerate() {
-            let found =
-                rank(V::from_slice(simd, elements)).simd_eq(V::splat(simd, best)).to_bitmask();
-            if found != 0 {
-                return (best, start + number * n + found.trailing_zeros() as usize);
-            }
+    // A word of matches at a time, so that short rows take no branch that depends on their data.
+    loop {
+        let first = start.min(cols - n);
+        let mut found = 0;
+        for vector in 0..(cols - first).min(64).div_ceil(n) {
+            let at = (first + vector * n).min(cols - n);
+            let ranks = rank(V::from_slice(simd, &row[at..at + n]));
+            found |= ranks.simd_eq(V::splat(simd, best)).to_bitmask() << (at - first);
         }
+        if found != 0 {
+            return (best, first + found.trailing_zeros() as usize);
+        }
+        start += 64;
     }
-    (
-        tail_peak,
-        last + tail.simd_eq(V::splat(simd, tail_peak)).to_bitmask().trailing_zeros() as usize,
-    )
 }
 
 /// Writes each element of `grad` at its index along `dim`, and zero elsewhere.

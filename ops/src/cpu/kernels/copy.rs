@@ -20,7 +20,7 @@ pub fn copy(x: &Operand<'_>, y: &Operand<'_>) {
         return;
     }
     assert_eq!(x.dtype, y.dtype, "a copy keeps its dtype");
-    let nest = Nest::new([y, x], None, y.dtype, Cost::Light);
+    let nest = Nest::new([y, x], None, y.dtype, Cost::Stream);
     nest.each_group(&|region| {
         let (from, to) = (nest.block(1, &region), nest.block_mut(0, &region));
         // SAFETY: both blocks are the region's elements, and no call copies over its input.
@@ -62,7 +62,7 @@ pub fn pad(spans: &Spans, grad: &Operand<'_>, dx: &Operand<'_>) {
 
 pub fn sum(dims: DimSet, x: &Operand<'_>, sums: &Operand<'_>) {
     let (x, repeats) = without_repeats(x, dims);
-    Nest::of_floats([&x, sums], Some(dims), Cost::Light).run_floats(Sums { repeats });
+    Nest::of_floats([&x, sums], Some(dims), Cost::Stream).run_floats(Sums { repeats });
 }
 
 struct Sums {

@@ -7,7 +7,7 @@ use crate::{
     DType,
     cpu::{
         simd::{
-            combine::{Greatest, Keys, Sum},
+            combine::{Ends, Keys, Sum},
             math::Floats,
         },
         tensor::Operand,
@@ -45,7 +45,7 @@ impl Encoding {
 pub fn forward(dims: DimSet, side: Option<Side>, x: &Operand<'_>, outputs: &[Operand<'_>]) {
     let (x, _) = without_repeats(x, dims);
     let kernel = Forward { side, encoding: Encoding::of(x.dtype) };
-    Nest::new([&x].into_iter().chain(outputs), Some(dims), x.dtype, Cost::Light).run_keys(kernel);
+    Nest::new([&x].into_iter().chain(outputs), Some(dims), x.dtype, Cost::Stream).run_keys(kernel);
 }
 
 struct Forward {
@@ -53,34 +53,21 @@ struct Forward {
     encoding: Encoding,
 }
 
-/// Maps a float's bits to an integer in the same order, and back. NaNs lie beyond both infinities.
-#[inline(always)]
-fn ordered<S: Simd, V: Keys<S>>(x: V) -> V {
-    let top = 8 * size_of::<V::Element>() as u32 - 1;
-    x ^ (x >> top & x.full(!(-1 << top)))
-}
-
 impl KeyKernel for Forward {
     fn run<S: Simd, V: Keys<S>>(&self, group: &mut Group<'_, S, V>) {
-        let Encoding { bias, infinity, .. } = self.encoding;
-        // Both ends are found, as a NaN can be at either. The least is the greatest complement.
-        let [min, max] = if let Some(infinity) = infinity {
-            let ends = with!(group.fold(Greatest, [0], []), |[x], []| [!ordered(x), ordered(x)]);
-            with!(lanewise(ends.each_ref()), |[low, high]| {
-                let (nan, nan_bits) =
-                    (low.max(high).simd_gt(low.full(infinity)), low.full(!self.encoding.sign));
-                [nan.select(nan_bits, ordered(!low)), nan.select(nan_bits, ordered(high))]
-            })
-        } else {
-            let ends = with!(group.fold(Greatest, [0], []), move |[x], []| [
-                x ^ x.full(!bias),
-                x ^ x.full(bias)
-            ]);
-            with!(lanewise(ends.each_ref()), |[low, high]| [
-                low ^ low.full(!bias),
-                high ^ high.full(bias)
-            ])
-        };
+        let Encoding { sign, bias, infinity } = self.encoding;
+        let ends = with!(group.fold(Ends, [0], []), move |[x], []| [x ^ x.full(bias); 3]);
+        let [min, max] = with!(lanewise(ends.each_ref()), |[least, greatest, unsigned]| {
+            let Some(infinity) = infinity else {
+                return [least ^ least.full(bias), greatest ^ least.full(bias)];
+            };
+            // Among negative floats the order of the bits is reversed. NaNs lie beyond infinity.
+            let (zero, size) = (least.full(0), least.full(!sign));
+            let min = unsigned.simd_lt(zero).select(unsigned, least);
+            let max = greatest.simd_lt(zero).select(least, greatest);
+            let nan = (min & size).max(max & size).simd_gt(least.full(infinity));
+            [nan.select(size, min), nan.select(size, max)]
+        });
         group.write(1, if self.side == Some(Side::Max) { &max } else { &min });
         if self.side.is_none() {
             group.write(2, &max);

@@ -31,7 +31,7 @@ pub fn forward(dims: DimSet, p: f64, parts: &[&Operand<'_>], norm: &Operand<'_>)
         operands = distinct.iter().collect();
     }
     operands.push(norm);
-    let nest = nest(&operands, dims, p);
+    let nest = nest(&operands, dims, p, Cost::Stream);
     match parts.len() {
         1 => nest.run_floats(Forward::<1> { p, repeats }),
         _ => nest.run_floats(Forward::<2> { p, repeats }),
@@ -50,15 +50,16 @@ pub fn backward(
     }
     let operands: SmallVec<[&Operand<'_>; 5]> =
         parts.iter().copied().chain([grad]).chain(outputs).collect();
-    let nest = nest(&operands, dims, p);
+    let nest = nest(&operands, dims, p, Cost::Light);
     match parts.len() {
         1 => nest.run_floats(Backward::<1> { p }),
         _ => nest.run_floats(Backward::<2> { p }),
     }
 }
 
-fn nest<'a>(operands: &[&'a Operand<'a>], dims: DimSet, p: f64) -> Nest<'a> {
-    let cost = if [0.0, 1.0, 2.0, f64::INFINITY].contains(&p) { Cost::Light } else { Cost::Heavy };
+/// `simple` is the cost of the orders that need no exponential.
+fn nest<'a>(operands: &[&'a Operand<'a>], dims: DimSet, p: f64, simple: Cost) -> Nest<'a> {
+    let cost = if p.is_infinite() || [0.0, 1.0, 2.0].contains(&p) { simple } else { Cost::Heavy };
     if p != 0.0 && p.abs() < 1.0 {
         // The last root multiplies the sum's rounding error by `1 / p`.
         return Nest::new(operands.iter().copied(), Some(dims), DType::F64, cost);
@@ -117,7 +118,7 @@ pub fn squares<S: Simd, V: Floats<S>, const N: usize>(
     group: &mut Group<'_, S, V>,
     floor: f64,
 ) -> [Lanes<S, V>; 2] {
-    let [sum] = with!(group.fold(Sum, slots::<N>(0), []), |x, []| [square(x, x[0].full(1.0))]);
+    let [sum] = with!(group.fold_simple(Sum, slots::<N>(0)), |x, []| [square(x, x[0].full(1.0))]);
     // Scaling by `far` brings any sum below `tiny`, or any that overflows, well into range.
     let (tiny, far) = V::Element::pick((-90, 100), (-900, 600));
     let (tiny, far) = (power_of_two(tiny) - floor, power_of_two(far));
@@ -145,7 +146,7 @@ fn pivot<S: Simd, V: Floats<S>, const N: usize>(
         V::from_bits(x.full(f64::INFINITY).to_bits() - x.to_bits())
     }
     let [pivot] = if p > 0.0 {
-        with!(group.fold(GreatestBits, slots::<N>(0), []), |x, []| [magnitude(x)])
+        with!(group.fold_simple(GreatestBits, slots::<N>(0)), |x, []| [magnitude(x)])
     } else {
         let [least] =
             with!(group.fold(GreatestBits, slots::<N>(0), []), |x, []| [reversed(magnitude(x))]);
@@ -208,7 +209,7 @@ impl<const N: usize> FloatKernel for Forward<N> {
                     [(x[0].simd_eq(zero) & x[N - 1].simd_eq(zero)).select(zero, zero.full(1.0))]
                 })
             } else {
-                with!(group.fold(Sum, slots::<N>(0), []), |x, []| [magnitude(x)])
+                with!(group.fold_simple(Sum, slots::<N>(0)), |x, []| [magnitude(x)])
             };
             with!(lanewise([&sum]), |[sum]| [sum * sum.full(repeats)])
         } else {

@@ -88,7 +88,7 @@ pub fn backward(
     let kernel = Backward { settings, keeps_factors: true };
     Nest::of_floats(operands.chain([a, b]), Some(dims), Cost::Heavy).run_floats(kernel);
     let lanes = dims.complement(x.layout.shape.len());
-    Nest::of_floats([x, grad, a, b, dweight], Some(lanes), Cost::Light).run_floats(WeightBackward);
+    Nest::of_floats([x, grad, a, b, dweight], Some(lanes), Cost::Stream).run_floats(WeightBackward);
     Ok(())
 }
 

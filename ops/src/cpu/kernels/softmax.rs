@@ -9,7 +9,7 @@ use crate::{
             math::Floats,
         },
         tensor::Operand,
-        walk::{Cost, FloatKernel, Group, Nest, lanewise},
+        walk::{Cost, FloatKernel, Group, Lanes, Nest, Tile, lanewise},
     },
     plan::{DimSet, SoftmaxForm},
 };
@@ -23,10 +23,26 @@ struct Forward(SoftmaxForm);
 impl FloatKernel for Forward {
     fn run<S: Simd, V: Floats<S>>(&self, group: &mut Group<'_, S, V>) {
         let (x, y) = ([0], [1]);
+        let if_masked = if self.0 == SoftmaxForm::Safe { 0.0 } else { f64::NAN };
+        let inverse = |sum: &Lanes<S, V>| {
+            with!(lanewise([sum]), |[sum]| [sum
+                .simd_eq(sum.full(0.0))
+                .select(sum.full(if_masked), sum.recip())])
+        };
+        let peak_of = |tile: &mut Tile<'_, S, V>| with!(tile.fold(Ceiling, x, []), |x, []| x);
+        if self.0 != SoftmaxForm::Log
+            && let Some(tile) = group.only_tile()
+        {
+            // The exponentials stay in cache, so each is computed once.
+            let [peak] = peak_of(tile);
+            with!(tile.draft(x, [&peak], y), |[x], [peak]| [(x - peak).exp_bounded()]);
+            let [sum] = with!(tile.fold(Sum, y, []), |y, []| y);
+            return with!(tile.map(y, inverse(&sum).each_ref(), y), |[y], [scale]| [y * scale]);
+        }
         // The peak is never -inf, so a masked stretch sums to zero. A NaN reaches the sum.
         let [peak, sum] = group.reduce(
             |tile| {
-                let [peak] = with!(tile.fold(Ceiling, x, []), |x, []| x);
+                let [peak] = peak_of(tile);
                 let [sum] =
                     with!(tile.fold(Sum, x, [&peak]), |[x], [peak]| [(x - peak).exp_bounded()]);
                 [peak, sum]
@@ -46,10 +62,7 @@ impl FloatKernel for Forward {
                 - peak
                 - shift]);
         }
-        let if_masked = if self.0 == SoftmaxForm::Safe { 0.0 } else { f64::NAN };
-        let [scale] = with!(lanewise([&sum]), |[sum]| [sum
-            .simd_eq(sum.full(0.0))
-            .select(sum.full(if_masked), sum.recip())]);
+        let [scale] = inverse(&sum);
         with!(group.map(x, [&peak, &scale], y), |[x], [peak, scale]| [
             (x - peak).exp_bounded() * scale
         ]);

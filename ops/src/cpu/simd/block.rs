@@ -65,6 +65,7 @@ unsafe fn copy_words<S: Simd, T: Copy>(
     }
     let short_rows = cols < 8 && rows > cols;
     let packed = to.col == 1 && from.row == 1 && to.row == cols as isize;
+    let unpacked = to.col == 1 && from.row == 1 && from.col == rows as isize;
     simd.vectorize(
         #[inline(always)]
         // SAFETY: each arm touches the block's elements only.
@@ -76,6 +77,9 @@ unsafe fn copy_words<S: Simd, T: Copy>(
                 _ if packed && cols == 2 => pack::<T, 2>(from, to, rows),
                 _ if packed && cols == 3 => pack::<T, 3>(from, to, rows),
                 _ if packed && cols == 4 => pack::<T, 4>(from, to, rows),
+                _ if unpacked && rows == 2 => unpack::<T, 2>(from, to, cols),
+                _ if unpacked && rows == 3 => unpack::<T, 3>(from, to, cols),
+                _ if unpacked && rows == 4 => unpack::<T, 4>(from, to, cols),
                 (1, 1) => (0..rows)
                     .for_each(|r| to.at(r, 0).copy_from_nonoverlapping(from.at(r, 0), cols)),
                 // With the stride a constant, the compiler turns these into vector shuffles.
@@ -117,6 +121,23 @@ unsafe fn pack<T: Copy, const N: usize>(from: Block<T>, to: Block<T>, rows: usiz
             let row: [T; N] = std::array::from_fn(|c| from.at(0, c).add(r).read());
             for (c, element) in row.into_iter().enumerate() {
                 to.start.add(r * N + c).write(element);
+            }
+        }
+    }
+}
+
+/// The inverse of [`pack`].
+///
+/// # Safety
+/// As for [`copy`].
+#[inline(always)]
+unsafe fn unpack<T: Copy, const N: usize>(from: Block<T>, to: Block<T>, cols: usize) {
+    for c in 0..cols {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let column: [T; N] = std::array::from_fn(|r| from.start.add(c * N + r).read());
+            for (r, element) in column.into_iter().enumerate() {
+                to.at(r, 0).add(c).write(element);
             }
         }
     }

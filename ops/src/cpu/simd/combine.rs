@@ -4,58 +4,113 @@ use fearless_simd::prelude::*;
 
 use super::math::{Floats, Real};
 
-/// An associative and commutative operation on vectors.
+/// An associative and commutative operation on vectors, for each `output` of a formula.
 pub trait Combine<S: Simd, V: SimdBase<S>>: Copy + Sync {
     /// The value that changes nothing.
-    fn identity() -> V::Element;
+    fn identity(output: usize) -> V::Element;
     /// Joins two vectors, element by element.
-    fn pair(a: V, b: V) -> V;
+    fn pair(output: usize, a: V, b: V) -> V;
     /// Joins one vector's elements.
-    fn all(vector: V) -> V::Element;
+    fn all(output: usize, vector: V) -> V::Element;
 }
 
-macro_rules! combine {
-    ($(#[$doc:meta])* $name:ident for $($bound:path)|*: $identity:expr, |$a:ident, $b:ident| $pair:expr, |$v:ident| $all:expr) => {
+macro_rules! combine_floats {
+    ($(#[$doc:meta])* $name:ident: $identity:expr, |$a:ident, $b:ident| $pair:expr, |$v:ident| $all:expr) => {
         $(#[$doc])*
         #[derive(Clone, Copy)]
         pub struct $name;
 
-        impl<S: Simd, V: $($bound +)*> Combine<S, V> for $name {
+        impl<S: Simd, V: Floats<S>> Combine<S, V> for $name {
             #[inline(always)]
-            fn identity() -> V::Element {
-                $identity
+            fn identity(_: usize) -> V::Element {
+                Real::of($identity)
             }
 
             #[inline(always)]
-            fn pair($a: V, $b: V) -> V {
+            fn pair(_: usize, $a: V, $b: V) -> V {
                 $pair
             }
 
             #[inline(always)]
-            fn all($v: V) -> V::Element {
+            fn all(_: usize, $v: V) -> V::Element {
                 $all
             }
         }
     };
 }
 
-combine! {
+combine_floats! {
     /// The sum.
-    Sum for Floats<S>: Real::of(0.0), |a, b| a + b, |v| v.reduce_sum()
+    Sum: 0.0, |a, b| a + b, |v| v.reduce_sum()
 }
-combine! {
+combine_floats! {
     /// The greatest float, and no less than the least finite one. With a NaN it is unspecified.
-    Ceiling for Floats<S>: Real::of(-V::Element::GREATEST), |a, b| a.max(b), |v| v.reduce_max()
+    Ceiling: -V::Element::GREATEST, |a, b| a.max(b), |v| v.reduce_max()
 }
-combine! {
+combine_floats! {
     /// The float with the greatest bits. Of magnitudes that is the largest, or a NaN if there is one.
-    GreatestBits for Floats<S>: Real::of(0.0),
+    GreatestBits: 0.0,
     |a, b| V::from_bits(a.to_bits().max(b.to_bits())),
     |v| V::from_bits(SimdBase::splat(v.token(), v.to_bits().reduce_max()))[0]
 }
-combine! {
-    /// The greatest integer.
-    Greatest for Keys<S>: Key::LEAST, |a, b| a.max(b), |v| v.reduce_max()
+
+/// The least and the greatest as signed integers, and the greatest as an unsigned one.
+///
+/// Of floats' bits, these three include the least float, the greatest, and a NaN if there is one.
+/// So one instruction for each finds them, whatever the float type.
+#[derive(Clone, Copy)]
+pub struct Ends;
+
+impl<S: Simd, V: Keys<S>> Combine<S, V> for Ends {
+    #[inline(always)]
+    fn identity(output: usize) -> V::Element {
+        [!V::Element::LEAST, V::Element::LEAST, Key::of(0)][output]
+    }
+
+    #[inline(always)]
+    fn pair(output: usize, a: V, b: V) -> V {
+        match output {
+            0 => a.min(b),
+            1 => a.max(b),
+            _ => a.cast_unsigned().max(b.cast_unsigned()).bitcast(),
+        }
+    }
+
+    #[inline(always)]
+    fn all(output: usize, vector: V) -> V::Element {
+        match output {
+            0 => vector.reduce_min(),
+            1 => vector.reduce_max(),
+            _ => V::Unsigned::splat(vector.token(), vector.cast_unsigned().reduce_max())
+                .bitcast::<V>()[0],
+        }
+    }
+}
+
+/// [`Combine::pair`] for every output.
+#[inline(always)]
+pub fn join<S: Simd, V: SimdBase<S>, C: Combine<S, V>, const O: usize>(
+    _: C,
+    mut a: [V; O],
+    b: [V; O],
+) -> [V; O] {
+    for output in 0..O {
+        a[output] = C::pair(output, a[output], b[output]);
+    }
+    a
+}
+
+/// [`Combine::identity`] for every output.
+#[inline(always)]
+pub fn identities<S: Simd, V: SimdBase<S>, C: Combine<S, V>, const O: usize>(
+    _: C,
+    simd: S,
+) -> [V; O] {
+    let mut vectors = [V::splat(simd, C::identity(0)); O];
+    for (output, vector) in vectors.iter_mut().enumerate() {
+        *vector = V::splat(simd, C::identity(output));
+    }
+    vectors
 }
 
 /// A signed integer that stands for the bits of any element of its size.

@@ -1,7 +1,10 @@
-//! Converts rows between float types.
+//! Conversions between float types.
 
-use fearless_simd::{Level, prelude::*};
-use half::{bf16, f16};
+#[cfg(target_arch = "x86_64")]
+use std::arch::x86_64 as x86;
+
+use fearless_simd::{Level, f32x16, prelude::*, u16x16};
+use half::{bf16, f16, slice::HalfFloatSliceExt};
 
 use super::{block::Block, level::dispatch};
 use crate::DType;
@@ -13,146 +16,130 @@ use crate::DType;
 /// and there are no gaps within a row.
 pub unsafe fn convert(level: Level, from: (Block, DType), to: (Block, DType), shape: [usize; 2]) {
     use DType::{BF16, F16, F32, F64};
-    macro_rules! each {
+    macro_rules! by_runs {
+        ($simd:ident, $convert:expr) => {
+            dispatch!(level, $simd => runs($simd, from.0.cast(), to.0.cast(), shape, #[inline(always)] $convert))
+        };
+    }
+    macro_rules! by_elements {
         ($convert:expr) => {
-            dispatch!(level, simd => elements(simd, from.0.cast(), to.0.cast(), shape, $convert))
+            by_runs!(simd, |run: [_; RUN]| run.map($convert))
         };
     }
     // SAFETY: the caller's promise, and the closures' types are the dtypes'.
     unsafe {
         match (from.1, to.1) {
-            (BF16, F32) => each!(|x: u16| u32::from(x) << 16),
-            (F32, BF16) => each!(round_to_bf16),
-            (F16, F32) => f16_rows::widen(level, from.0.cast(), to.0.cast(), shape),
-            (F32, F16) => f16_rows::narrow(level, from.0.cast(), to.0.cast(), shape),
-            (F32, F64) => each!(|x: f32| f64::from(x)),
-            (F64, F32) => each!(|x: f64| x as f32),
-            (BF16, F64) => each!(|x: u16| f64::from(f32::from_bits(u32::from(x) << 16))),
-            (F16, F64) => each!(f16::to_f64),
-            (F64, BF16) => each!(bf16::from_f64),
-            (F64, F16) => each!(f16::from_f64),
+            (BF16, F32) => by_runs!(simd, move |run| from_bf16(simd, run)),
+            (F32, BF16) => by_runs!(simd, move |run| to_bf16(simd, run)),
+            (F16, F32) => by_runs!(simd, move |run| from_f16(simd, run)),
+            (F32, F16) => by_runs!(simd, move |run| to_f16(simd, run)),
+            (F32, F64) => by_elements!(|x: f32| f64::from(x)),
+            (F64, F32) => by_elements!(|x: f64| x as f32),
+            (BF16, F64) => by_elements!(bf16::to_f64),
+            (F16, F64) => by_elements!(f16::to_f64),
+            (F64, BF16) => by_elements!(bf16::from_f64),
+            (F64, F16) => by_elements!(f16::from_f64),
             (from, to) => unreachable!("no kernel converts {from} to {to}"),
         }
     }
 }
 
-/// `bf16::from_f32` without its branches, so that it vectorises.
+/// The elements that are converted together.
+const RUN: usize = 16;
+
+/// A vector of `f32` from the halves at `from`.
+///
+/// # Safety
+/// A vector's worth of halves may be read there.
 #[inline(always)]
-fn round_to_bf16(x: f32) -> u16 {
-    let bits = x.to_bits();
-    let rounded = bits.wrapping_add(0x7fff + (bits >> 16 & 1));
-    ((if x.is_nan() { bits | 1 << 22 } else { rounded }) >> 16) as u16
+pub unsafe fn load_halves<S: Simd, V: SimdBase<S>>(simd: S, dtype: DType, from: *const u16) -> V {
+    assert!(size_of::<V::Element>() == 4 && V::LEN <= RUN);
+    let mut run = [0; RUN];
+    // SAFETY: the caller's promise, and the run is no shorter than the vector.
+    unsafe {
+        run.as_mut_ptr().copy_from_nonoverlapping(from, V::LEN);
+        let floats = if dtype == DType::F16 { from_f16(simd, run) } else { from_bf16(simd, run) };
+        super::load(simd, floats.as_ptr().cast())
+    }
 }
 
+#[inline(always)]
+fn from_bf16<S: Simd>(simd: S, run: [u16; RUN]) -> [f32; RUN] {
+    let (low, high) = u16x16::load_array(simd, run).widen();
+    f32x16::from_bits(low.combine(high) << 16).to_array()
+}
+
+#[inline(always)]
+fn to_bf16<S: Simd>(simd: S, run: [f32; RUN]) -> [u16; RUN] {
+    let floats = f32x16::load_array(simd, run);
+    let bits = floats.to_bits();
+    let rounded = bits + ((bits >> 16 & 1) + 0x7fff);
+    let (low, high) = (floats.is_nan().select(bits | 1 << 22, rounded) >> 16).split();
+    low.relaxed_narrow(high).to_array()
+}
+
+// `half` uses the conversion instructions too, but on x86 through a call for every eight elements.
+
+#[inline(always)]
+fn from_f16<S: Simd>(_simd: S, run: [u16; RUN]) -> [f32; RUN] {
+    #[cfg(target_arch = "x86_64")]
+    if _simd.level().as_avx2().is_some() {
+        let [low, high] = bytemuck::cast(run);
+        // SAFETY: that level includes F16C.
+        return bytemuck::cast(unsafe { [x86::_mm256_cvtph_ps(low), x86::_mm256_cvtph_ps(high)] });
+    }
+    let mut floats = [0.0; RUN];
+    bytemuck::cast::<_, [f16; RUN]>(run).convert_to_f32_slice(&mut floats);
+    floats
+}
+
+#[inline(always)]
+fn to_f16<S: Simd>(_simd: S, run: [f32; RUN]) -> [u16; RUN] {
+    #[cfg(target_arch = "x86_64")]
+    if _simd.level().as_avx2().is_some() {
+        const NEAREST: i32 = x86::_MM_FROUND_TO_NEAREST_INT;
+        let [low, high] = bytemuck::cast(run);
+        // SAFETY: that level includes F16C.
+        return bytemuck::cast(unsafe {
+            [x86::_mm256_cvtps_ph::<NEAREST>(low), x86::_mm256_cvtps_ph::<NEAREST>(high)]
+        });
+    }
+    let mut halves = [f16::ZERO; RUN];
+    halves.convert_from_f32_slice(&run);
+    bytemuck::cast(halves)
+}
+
+/// Converts each row a run at a time.
+///
 /// # Safety
 /// As for [`convert`].
 #[inline(never)]
-unsafe fn elements<S: Simd, A: Copy, B: Copy>(
+unsafe fn runs<S: Simd, A: Copy + Default, B: Copy>(
     simd: S,
     from: Block<A>,
     to: Block<B>,
     [rows, cols]: [usize; 2],
-    convert: impl Fn(A) -> B,
+    convert: impl Fn([A; RUN]) -> [B; RUN],
 ) {
     simd.vectorize(
         #[inline(always)]
-        || {
+        move || {
             for r in 0..rows {
-                let (source, target) = (from.at(r, 0), to.at(r, 0));
-                for c in 0..cols {
-                    // SAFETY: the caller's promise.
-                    unsafe { target.add(c).write(convert(source.add(c).read())) }
+                let (source, target, cols) = (from.at(r, 0), to.at(r, 0), cols);
+                // SAFETY: only the row's elements are touched: the last run overlaps the one before.
+                unsafe {
+                    if cols < RUN {
+                        let mut padded = [A::default(); RUN];
+                        padded.as_mut_ptr().copy_from_nonoverlapping(source, cols);
+                        target.copy_from_nonoverlapping(convert(padded).as_ptr(), cols);
+                        continue;
+                    }
+                    for c in (0..cols.div_ceil(RUN)).map(|run| (run * RUN).min(cols - RUN)) {
+                        let run = source.add(c).cast::<[A; RUN]>().read();
+                        target.add(c).cast::<[B; RUN]>().write(convert(run));
+                    }
                 }
             }
         },
     );
-}
-
-/// `f16` has conversion instructions, which the compiler does not find by itself. `half` uses them
-/// too, but on x86 through a call for every eight elements.
-mod f16_rows {
-    use fearless_simd::Level;
-    use half::{f16, slice::HalfFloatSliceExt};
-
-    use super::Block;
-
-    macro_rules! direction {
-        ($name:ident: $from:ty => $to:ty, |$a:ident, $b:ident| $portable:expr, |$x:ident| $x8:expr, $x16:expr) => {
-            /// # Safety
-            /// As for [`convert`](super::convert).
-            #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
-            pub unsafe fn $name(
-                level: Level,
-                from: Block<$from>,
-                to: Block<$to>,
-                shape: [usize; 2],
-            ) {
-                #[cfg(target_arch = "x86_64")]
-                {
-                    use std::{arch::x86_64::*, mem::transmute};
-                    #[target_feature(enable = "avx512f")]
-                    unsafe fn avx512(from: Block<$from>, to: Block<$to>, shape: [usize; 2]) {
-                        // SAFETY: the caller's promise; the arrays have the vectors' sizes.
-                        unsafe { runs::<_, _, 16>(from, to, shape, |$x| transmute($x16)) }
-                    }
-                    #[target_feature(enable = "avx2,f16c")]
-                    unsafe fn avx2(from: Block<$from>, to: Block<$to>, shape: [usize; 2]) {
-                        // SAFETY: the caller's promise; the arrays have the vectors' sizes.
-                        unsafe { runs::<_, _, 8>(from, to, shape, |$x| transmute($x8)) }
-                    }
-                    match level {
-                        // SAFETY: the caller's promise, and the level proves the features.
-                        Level::Avx512(_) => return unsafe { avx512(from, to, shape) },
-                        // SAFETY: as above.
-                        Level::Avx2(_) => return unsafe { avx2(from, to, shape) },
-                        _ => {}
-                    }
-                }
-                let convert = |$a: [$from; 32]| {
-                    let mut $b = [<$to>::default(); 32];
-                    $portable;
-                    $b
-                };
-                // SAFETY: the caller's promise.
-                unsafe { runs(from, to, shape, convert) }
-            }
-        };
-    }
-
-    direction!(widen: f16 => f32, |a, b| a.convert_to_f32_slice(&mut b),
-        |x| _mm256_cvtph_ps(transmute(x)), _mm512_cvtph_ps(transmute(x)));
-    direction!(narrow: f32 => f16, |a, b| b.convert_from_f32_slice(&a),
-        |x| _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(transmute(x)),
-        _mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(transmute(x)));
-
-    /// Converts each row `N` elements at a time.
-    ///
-    /// # Safety
-    /// As for [`convert`](super::convert).
-    #[inline(always)]
-    unsafe fn runs<A: Copy + Default, B: Copy, const N: usize>(
-        from: Block<A>,
-        to: Block<B>,
-        [rows, cols]: [usize; 2],
-        convert: impl Fn([A; N]) -> [B; N],
-    ) {
-        for r in 0..rows {
-            let (source, target) = (from.at(r, 0), to.at(r, 0));
-            // SAFETY: only the row's `cols` elements are touched; the last run overlaps the one before.
-            unsafe {
-                if cols < N {
-                    let mut padded = [A::default(); N];
-                    padded.as_mut_ptr().copy_from_nonoverlapping(source, cols);
-                    target.copy_from_nonoverlapping(convert(padded).as_ptr(), cols);
-                    continue;
-                }
-                for c in (0..cols).step_by(N).map(|c| c.min(cols - N)) {
-                    target
-                        .add(c)
-                        .cast::<[B; N]>()
-                        .write(convert(source.add(c).cast::<[A; N]>().read()));
-                }
-            }
-        }
-    }
 }

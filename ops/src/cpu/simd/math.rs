@@ -91,7 +91,11 @@ pub trait Floats<S: Simd>: SimdFloat<S, Element: Real> {
             (0.693359375, -2.1219444005469057e-4),
             (0.6931471803691238, 1.9082149292705877e-10),
         );
-        let r = k.mul_add(self.full(-low), k.mul_add(self.full(-high), self));
+        let r = match Self::Element::pick(S::f32s::LEN > 4, false) {
+            // These levels fuse the product. What `LN_2` lacks is then less than `self`'s own rounding.
+            true => k.mul_add(self.full(-LN_2), self),
+            false => k.mul_add(self.full(-low), k.mul_add(self.full(-high), self)),
+        };
         let one = self.full(factor);
         let power = r.polynomial(&series::EXP, factor).mul_add(r, one).mul_add(r, one);
         let scale = Self::from_bits(shifted.to_bits() << Self::Element::MANTISSA);
@@ -147,9 +151,9 @@ pub trait Floats<S: Simd>: SimdFloat<S, Element: Real> {
     fn normal(self) -> [Self; 2] {
         let a = self.abs().min(self.full(Self::Element::pick(15.0, 39.0)));
         let e = (a * a * self.full(-0.5)).exp_bounded();
-        let t = self.full(4.0) / (a + self.full(4.0));
-        let u = t.mul_add(self.full(2.0), self.full(-1.0));
-        let tail = u.polynomial(&series::NORMAL_TAIL, 1.0) * (t * e);
+        let ratio = a.polynomial(&series::TAIL_NUMERATOR, 1.0)
+            / a.polynomial(&series::TAIL_DENOMINATOR, 1.0);
+        let tail = ratio * e;
         let below = self.simd_lt(self.full(0.0)).select(tail, self.full(1.0) - tail);
         [below, e * self.full(series::NORMAL_PEAK)]
     }

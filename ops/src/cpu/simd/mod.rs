@@ -38,3 +38,19 @@ pub unsafe fn store<S: Simd, V: SimdBase<S>>(vector: V, to: *mut V::Element) {
 pub fn mask<S: Simd, V: SimdBase<S>>(simd: S, start: usize, end: usize) -> V::Mask {
     V::Mask::from_bitmask(simd, u64::MAX << start & u64::MAX >> (64 - end))
 }
+
+/// Asks for the memory a little beyond `len` elements at `address`, which may be any address. By
+/// itself, a processor falls behind when there are several instructions for each load.
+#[inline(always)]
+pub fn prefetch<T>(address: *const T, len: usize) {
+    const AHEAD: usize = 1024;
+    for line in 0..(len * size_of::<T>()).div_ceil(WIDEST) {
+        let _line = address.wrapping_byte_add(AHEAD + line * WIDEST);
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch never faults, and x86-64 includes SSE.
+        unsafe {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            _mm_prefetch::<_MM_HINT_T0>(_line.cast());
+        }
+    }
+}

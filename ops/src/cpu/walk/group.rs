@@ -7,14 +7,14 @@ use fearless_simd::prelude::*;
 use super::{Lanes, Nest, Region, Tile, lanewise, stage::Stage};
 use crate::{
     cpu::{
-        simd::{block::Block, combine::Combine},
+        simd::{block::Block, combine::Combine, math::Floats},
         threads,
     },
     plan::Axis,
 };
 
-/// The most parts that threads share one group in.
-const PARTS: usize = 64;
+/// The parts of one group for each thread. Each holds a result until all are done.
+const PARTS_PER_THREAD: usize = 4;
 
 /// Some neighbouring lanes, from end to end.
 pub struct Group<'a, S: Simd, V: SimdBase<S>> {
@@ -41,6 +41,11 @@ impl<'a, S: Simd, V: SimdBase<S, Element: Send + Sync>> Group<'a, S, V> {
         self.heads.cols.len
     }
 
+    /// The group's tile, if it has only one.
+    pub fn only_tile(&mut self) -> Option<&mut Tile<'a, S, V>> {
+        self.only.as_mut()
+    }
+
     /// The same value for each lane.
     pub fn full(&self, value: V::Element) -> Lanes<S, V> {
         Lanes::full(self.simd, self.lanes(), value)
@@ -61,7 +66,7 @@ impl<'a, S: Simd, V: SimdBase<S, Element: Send + Sync>> Group<'a, S, V> {
         let row =
             Block { start: values[..self.lanes()].as_ptr().cast_mut().cast(), row: 0, col: 1 };
         // SAFETY: there is a value for each lane, and the lanes are this group's alone.
-        unsafe { Stage::new(self.nest, self.heads, 1).commit(slot, row) };
+        unsafe { Stage::new(self.nest, self.heads, 1).write(slot, row) };
     }
 
     /// Merges what `visit` finds in each tile. Neighbours merge first, so errors grow slowly.
@@ -89,7 +94,7 @@ impl<'a, S: Simd, V: SimdBase<S, Element: Send + Sync>> Group<'a, S, V> {
     ) -> [Lanes<S, V>; O] {
         self.reduce(
             |tile| tile.fold(combine, inputs, values, formula),
-            |a, b| std::array::from_fn(|i| joined::<S, V, C>(&a[i], &b[i])),
+            |a, b| std::array::from_fn(|i| joined::<S, V, C>(i, &a[i], &b[i])),
         )
     }
 
@@ -105,14 +110,30 @@ impl<'a, S: Simd, V: SimdBase<S, Element: Send + Sync>> Group<'a, S, V> {
     }
 }
 
+impl<S: Simd, V: Floats<S>> Group<'_, S, V> {
+    /// See [`Tile::fold_simple`].
+    pub fn fold_simple<C: Combine<S, V>, const I: usize>(
+        &mut self,
+        combine: C,
+        inputs: [usize; I],
+        formula: impl Fn([V; I], [V; 0]) -> [V; 1] + Copy + Sync,
+    ) -> [Lanes<S, V>; 1] {
+        self.reduce(
+            |tile| tile.fold_simple(combine, inputs, formula),
+            |[a], [b]| [joined::<S, V, C>(0, &a, &b)],
+        )
+    }
+}
+
 fn joined<S: Simd, V: SimdBase<S>, C: Combine<S, V>>(
+    output: usize,
     a: &Lanes<S, V>,
     b: &Lanes<S, V>,
 ) -> Lanes<S, V> {
     let [both] = lanewise(
         [a, b],
         #[inline(always)]
-        |[a, b]| [C::pair(a, b)],
+        |[a, b]| [C::pair(output, a, b)],
     );
     both
 }
@@ -124,23 +145,28 @@ fn pairwise<R: Send>(
     leaf: &(dyn Fn(usize) -> R + Sync),
     merge: &(dyn Fn(R, R) -> R + Sync),
 ) -> R {
+    fn halves(range: Range<usize>) -> [Range<usize>; 2] {
+        let middle = range.start + range.len() / 2;
+        [range.start..middle, middle..range.end]
+    }
     fn tree<R>(range: Range<usize>, leaf: &dyn Fn(usize) -> R, merge: &dyn Fn(R, R) -> R) -> R {
         if range.len() == 1 {
             return leaf(range.start);
         }
-        let middle = range.start + range.len() / 2;
-        merge(tree(range.start..middle, leaf, merge), tree(middle..range.end, leaf, merge))
+        let [low, high] = halves(range);
+        merge(tree(low, leaf, merge), tree(high, leaf, merge))
     }
     if !parallel {
         return tree(0..count, leaf, merge);
     }
-    let each = count.div_ceil(PARTS);
-    let parts: Vec<Mutex<Option<R>>> =
-        (0..count.div_ceil(each)).map(|_| Mutex::new(None)).collect();
-    let part = |index: usize| parts[index].lock().expect("nothing panics with the lock held");
-    threads::for_each(parts.len(), true, &|index| {
-        let result = tree(index * each..count.min((index + 1) * each), leaf, merge);
-        *part(index) = Some(result);
+    // The parts are the subtrees at one depth, so the whole is the same tree.
+    let depth = (PARTS_PER_THREAD * rayon::current_num_threads()).min(count).ilog2();
+    let results: Vec<Mutex<Option<R>>> = (0..1 << depth).map(|_| Mutex::new(None)).collect();
+    let result = |part: usize| results[part].lock().expect("nothing panics with the lock held");
+    threads::for_each(results.len(), true, &|part| {
+        let descend = |range, level: u32| halves(range)[part >> level & 1].clone();
+        let merged = tree((0..depth).rev().fold(0..count, descend), leaf, merge);
+        *result(part) = Some(merged);
     });
-    tree(0..parts.len(), &|index| part(index).take().expect("every part has run"), merge)
+    tree(0..results.len(), &|part| result(part).take().expect("every part has run"), merge)
 }

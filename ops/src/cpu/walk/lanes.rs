@@ -1,9 +1,6 @@
 //! One value for each lane of a group, and the loop that maps a row of vectors.
 
-use std::{
-    marker::PhantomData,
-    ops::{Deref, DerefMut},
-};
+use std::ops::{Deref, DerefMut};
 
 use fearless_simd::prelude::*;
 
@@ -13,13 +10,15 @@ use crate::cpu::simd::{load, store};
 #[derive(Clone)]
 pub struct Lanes<S: Simd, V: SimdBase<S>> {
     simd: S,
-    values: Vec<V::Element>,
-    vector: PhantomData<V>,
+    /// The values, if they fit. Then `many` is empty, and nothing is allocated.
+    few: V,
+    many: Vec<V::Element>,
 }
 
 impl<S: Simd, V: SimdBase<S>> Lanes<S, V> {
     pub fn full(simd: S, lanes: usize, value: V::Element) -> Self {
-        Self { simd, values: vec![value; lanes.max(V::LEN)], vector: PhantomData }
+        let many = if lanes > V::LEN { vec![value; lanes] } else { Vec::new() };
+        Self { simd, few: V::from_fn(simd, |_| value), many }
     }
 }
 
@@ -28,14 +27,14 @@ impl<S: Simd, V: SimdBase<S>> Deref for Lanes<S, V> {
 
     #[inline(always)]
     fn deref(&self) -> &[V::Element] {
-        &self.values
+        if self.many.is_empty() { self.few.as_slice() } else { &self.many }
     }
 }
 
 impl<S: Simd, V: SimdBase<S>> DerefMut for Lanes<S, V> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [V::Element] {
-        &mut self.values
+        if self.many.is_empty() { self.few.as_mut_slice() } else { &mut self.many }
     }
 }
 

@@ -11,6 +11,7 @@
 mod group;
 mod lanes;
 mod nest;
+mod pass;
 mod stage;
 mod tile;
 mod tiling;
@@ -18,5 +19,6 @@ mod tiling;
 pub(super) use group::Group;
 pub(super) use lanes::{Lanes, lanewise};
 pub(super) use nest::{Cost, FloatKernel, KeyKernel, Nest};
-pub(super) use tile::{BAND, Tile};
+pub(super) use pass::BAND;
+pub(super) use tile::Tile;
 pub(super) use tiling::{LanesAre, Region};

@@ -1,9 +1,12 @@
 //! A kernel's operands with their tiling, and the start of its threads.
 
-use fearless_simd::{Level, prelude::*};
+use fearless_simd::{Level, f32x8, f32x16, prelude::*};
 use smallvec::SmallVec;
 
-use super::{Group, Region, tiling::Tiling};
+use super::{
+    Group, Region,
+    tiling::{Tiling, Work},
+};
 use crate::{
     DType,
     cpu::{
@@ -22,14 +25,26 @@ use crate::{
 /// With fewer groups than this, the threads share the tiles of one group at a time.
 const FEW_GROUPS: usize = 16;
 
-/// How much a kernel does for each element. The value is the number of elements from which it takes
-/// about ten microseconds: less than that does not pay for waking a thread.
-#[derive(Clone, Copy)]
+/// How much a kernel does for each element.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Cost {
-    /// A copy, a comparison or a sum.
-    Light = 1 << 17,
+    /// One pass that copies, compares or sums.
+    Stream,
+    /// A few such passes.
+    Light,
     /// An exponential.
-    Heavy = 1 << 16,
+    Heavy,
+}
+
+impl Cost {
+    /// The elements that take about ten microseconds. Fewer do not pay for waking a thread.
+    fn worth_sharing(self) -> usize {
+        match self {
+            Self::Stream => 1 << 17,
+            Self::Light => 1 << 16,
+            Self::Heavy => 1 << 15,
+        }
+    }
 }
 
 /// A kernel that computes in `f32` or `f64`.
@@ -76,12 +91,18 @@ impl<'a> Nest<'a> {
         assert!(!first.is_empty(), "empty tensors reach no kernel");
         let axes =
             Axes::new(&first.shape, dims.unwrap_or_default(), operands.iter().map(|x| &x.layout));
-        let tiling = Tiling::new(&axes, dtype.size(), dims.is_some(), operands[0].dtype != dtype);
+        let work = Work {
+            size: dtype.size(),
+            reduces: dims.is_some(),
+            converts: operands[0].dtype != dtype,
+            streams: cost == Cost::Stream,
+        };
+        let tiling = Tiling::new(&axes, work);
         let (elements, groups) = (first.len(), tiling.groups.cells);
         let shares_tiles = groups < FEW_GROUPS
             && tiling.tiles.cells > groups
-            && elements / groups >= cost as usize;
-        let shares_groups = !shares_tiles && elements >= cost as usize;
+            && elements / groups >= cost.worth_sharing();
+        let shares_groups = !shares_tiles && elements >= cost.worth_sharing();
         let operands = std::array::from_fn(|slot| *operands.get(slot).unwrap_or(&operands[0]));
         Self { operands, axes, tiling, dtype, level: level::current(), shares_groups, shares_tiles }
     }
@@ -98,37 +119,33 @@ impl<'a> Nest<'a> {
     }
 
     pub fn run_floats(&self, kernel: impl FloatKernel) {
-        fn run<S: Simd>(simd: S, nest: &Nest<'_>, kernel: &impl FloatKernel) {
+        fn run<S: Simd, V: Floats<S>>(simd: S, nest: &Nest<'_>, kernel: &impl FloatKernel) {
+            nest.each_group(&|region| kernel.run(&mut Group::<S, V>::new(simd, nest, region)));
+        }
+        fn choose<S: Simd>(simd: S, nest: &Nest<'_>, kernel: &impl FloatKernel) {
             match nest.dtype {
-                DType::F64 => {
-                    nest.each_group(&|at| kernel.run(&mut Group::<S, S::f64s>::new(simd, nest, at)))
-                }
-                _ => {
-                    nest.each_group(&|at| kernel.run(&mut Group::<S, S::f32s>::new(simd, nest, at)))
-                }
+                DType::F64 => run::<S, S::f64s>(simd, nest, kernel),
+                // A polynomial is one long chain of operations. Two registers at a time hide its latency.
+                _ if const { S::f32s::LEN > 4 } => run::<S, f32x16<S>>(simd, nest, kernel),
+                _ => run::<S, f32x8<S>>(simd, nest, kernel),
             }
         }
-        dispatch!(self.level, simd => run(simd, self, &kernel));
+        dispatch!(self.level, simd => choose(simd, self, &kernel));
     }
 
     pub fn run_keys(&self, kernel: impl KeyKernel) {
-        fn run<S: Simd>(simd: S, nest: &Nest<'_>, kernel: &impl KeyKernel) {
+        fn run<S: Simd, V: Keys<S>>(simd: S, nest: &Nest<'_>, kernel: &impl KeyKernel) {
+            nest.each_group(&|region| kernel.run(&mut Group::<S, V>::new(simd, nest, region)));
+        }
+        fn choose<S: Simd>(simd: S, nest: &Nest<'_>, kernel: &impl KeyKernel) {
             match nest.dtype.size() {
-                1 => {
-                    nest.each_group(&|at| kernel.run(&mut Group::<S, S::i8s>::new(simd, nest, at)))
-                }
-                2 => {
-                    nest.each_group(&|at| kernel.run(&mut Group::<S, S::i16s>::new(simd, nest, at)))
-                }
-                4 => {
-                    nest.each_group(&|at| kernel.run(&mut Group::<S, S::i32s>::new(simd, nest, at)))
-                }
-                _ => {
-                    nest.each_group(&|at| kernel.run(&mut Group::<S, S::i64s>::new(simd, nest, at)))
-                }
+                1 => run::<S, S::i8s>(simd, nest, kernel),
+                2 => run::<S, S::i16s>(simd, nest, kernel),
+                4 => run::<S, S::i32s>(simd, nest, kernel),
+                _ => run::<S, S::i64s>(simd, nest, kernel),
             }
         }
-        dispatch!(self.level, simd => run(simd, self, &kernel));
+        dispatch!(self.level, simd => choose(simd, self, &kernel));
     }
 
     /// Visits each group. In an element-wise walk that is each tile.

@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use super::{Nest, Region};
 use crate::{
+    DType,
     cpu::simd::{
         WIDEST,
         block::{self, Block},
@@ -60,31 +61,51 @@ impl<'a> Stage<'a> {
         *self.loaded[slot].insert(block)
     }
 
-    /// Room for an output's elements. [`Self::commit`] must follow once they are written.
+    /// An input's elements where they lie, if they are halves in usable rows that are not yet staged.
+    pub fn halves(&self, slot: usize) -> Option<(Block<u16>, DType)> {
+        let (block, dtype) = (self.nest.block(slot, &self.region), self.nest.operands[slot].dtype);
+        let wanted = matches!(dtype, DType::F16 | DType::BF16) && self.loaded[slot].is_none();
+        (wanted && self.has_vectors(block)).then_some((block.cast(), dtype))
+    }
+
+    /// Room for an output's elements, which the caller fills. Reads of the slot then see those.
     pub fn room(&mut self, slot: usize) -> Block {
+        if let Some(block) = self.loaded[slot] {
+            return block;
+        }
+        let mut block = self.nest.block_mut(slot, &self.region);
+        if !self.is_usable(slot, block) {
+            block = self.buffer(slot, self.region.rows.len, self.nest.dtype.size());
+        }
+        *self.loaded[slot].insert(block)
+    }
+
+    /// Moves what was written to a slot's room into the output.
+    ///
+    /// # Safety
+    /// The room is filled, and no other thread has the region's elements.
+    pub unsafe fn commit(&mut self, slot: usize) {
+        let room = self.room(slot);
+        // SAFETY: the caller's promise.
+        unsafe { self.write(slot, room) };
+    }
+
+    /// # Safety
+    /// `rows` holds the region's elements, as the type computed in. No other thread has them.
+    pub unsafe fn write(&mut self, slot: usize, rows: Block) {
         let block = self.nest.block_mut(slot, &self.region);
-        match self.is_usable(slot, block) {
-            true => block,
-            false => self.buffer(slot, self.region.rows.len, self.nest.dtype.size()),
+        if block.start != rows.start {
+            // SAFETY: the caller's promise.
+            unsafe { self.transfer(slot, block, rows, self.region.shape(), false) };
         }
     }
 
-    /// Moves what was written to `room` into the output.
-    ///
-    /// # Safety
-    /// `room` holds the region's elements, as the type computed in. No other thread has them.
-    pub unsafe fn commit(&mut self, slot: usize, room: Block) {
-        let block = self.nest.block_mut(slot, &self.region);
-        if block.start != room.start {
-            // SAFETY: the caller's promise.
-            unsafe { self.transfer(slot, block, room, self.region.shape(), false) };
-        }
+    fn has_vectors(&self, block: Block) -> bool {
+        block.col == 1 && self.region.cols.len >= self.least
     }
 
     fn is_usable(&self, slot: usize, block: Block) -> bool {
-        block.col == 1
-            && self.region.cols.len >= self.least
-            && self.nest.operands[slot].dtype == self.nest.dtype
+        self.has_vectors(block) && self.nest.operands[slot].dtype == self.nest.dtype
     }
 
     fn buffer(&mut self, index: usize, rows: usize, size: usize) -> Block {

@@ -1,5 +1,7 @@
 //! Chooses the two axes that tiles span, and the tiles' size.
 
+use std::cmp::Reverse;
+
 use smallvec::SmallVec;
 
 use crate::plan::{Axes, Axis, MAX_OPERANDS};
@@ -12,6 +14,8 @@ const SMALL_TILE: usize = 256;
 const TILE: usize = 8192;
 /// The longest lane that is one tile, so that it is staged once. It fits the second-level cache.
 const LONG_ROW: usize = 65536;
+/// The side of a tile that is transposed.
+const SQUARE: usize = 128;
 /// The bytes of each row of a tile that runs across lanes. Prefetchers need long runs.
 const RUN_BYTES: usize = 8192;
 
@@ -96,6 +100,19 @@ impl Grid {
     }
 }
 
+/// What the tiling needs to know of a kernel.
+#[derive(Clone, Copy)]
+pub struct Work {
+    /// The bytes in an element of the type computed in.
+    pub size: usize,
+    /// If not, there are no lanes to keep apart, and each group is one tile.
+    pub reduces: bool,
+    /// Whether the input is stored as another type, so that every tile is staged.
+    pub converts: bool,
+    /// Whether it makes one pass, so that a tile that is not staged need not fit in cache.
+    pub streams: bool,
+}
+
 /// The groups of a loop nest, and the tiles of each.
 #[derive(Debug)]
 pub struct Tiling {
@@ -105,56 +122,61 @@ pub struct Tiling {
 }
 
 impl Tiling {
-    /// Cuts a non-empty nest of elements of `size` bytes. Unless it `reduces`, there are no lanes
-    /// to keep apart, and each group is one tile. If it `converts`, every tile is staged.
-    pub fn new(axes: &Axes, size: usize, reduces: bool, converts: bool) -> Self {
+    /// Cuts a non-empty nest.
+    pub fn new(axes: &Axes, work: Work) -> Self {
+        let reduces = work.reduces;
         let kept = axes.kept.len();
         let count = kept + axes.reduced.len();
         let axis = |i: usize| if i < kept { &axes.kept[i] } else { &axes.reduced[i - kept] };
-        let longest = |among: &mut dyn Iterator<Item = usize>| {
-            among
-                .min_by_key(|&i| (std::cmp::Reverse(axis(i).len), axis(i).spacing()))
-                .expect("two nests")
-        };
-        let rows_for = |cols: usize| {
-            // Lanes are numbered along one axis only.
-            let others =
-                || (0..count).filter(move |&i| i != cols && !(reduces && i < kept && cols < kept));
-            let nearest = others().filter_map(|i| Some((closer(axis(i), axis(cols))?, i))).min();
-            let ample =
-                || others().find(|&i| axis(i).len.saturating_mul(axis(cols).len) >= TILE / 2);
-            nearest.map(|(_, i)| i).or_else(ample).unwrap_or_else(|| longest(&mut others()))
-        };
-
-        let long = longest(&mut (0..count));
-        let near = (0..count).filter(|&i| axis(i).len >= SHORT).min_by_key(|&i| axis(i).spacing());
-        let mut cols = near.unwrap_or(long);
-        let mut rows = rows_for(cols);
-        if axis(cols).len * axis(rows).len < SMALL_TILE && axis(long).len >= 4 * SHORT {
-            (cols, rows) = (long, rows_for(long));
-        }
+        let [rows, cols] = directions(axis, count, if reduces { kept } else { 0 });
         let lanes = match (reduces && cols < kept, rows < kept) {
             (true, _) => LanesAre::Cols,
             (false, true) => LanesAre::Rows,
             (false, false) => LanesAre::Tiles,
         };
 
-        let staged = converts || axis(cols).strides[0] != 1;
-        let [row_block, col_block] = blocks(axis(rows), axis(cols), lanes, size, reduces, staged);
+        let elements = axes.lanes() * axes.steps();
+        let [row_block, col_block] = blocks(axis(rows), axis(cols), lanes, elements, work);
         let grid = |range: std::ops::Range<usize>| {
-            let turn = |i: usize| {
+            let mut grid = Grid { loops: SmallVec::new(), cells: 1 };
+            for i in range.filter(|&i| axis(i).len > 1) {
                 let (role, block) = match i {
                     _ if i == rows => (Role::Rows, row_block),
                     _ if i == cols => (Role::Cols, col_block),
                     _ => (Role::Outer, 1),
                 };
-                Loop { axis: *axis(i), role, block, turns: axis(i).len.div_ceil(block) }
-            };
-            let loops: SmallVec<[Loop; 2]> = range.map(turn).collect();
-            Grid { cells: loops.iter().map(|turn| turn.turns).product(), loops }
+                let turns = axis(i).len.div_ceil(block);
+                grid.loops.push(Loop { axis: *axis(i), role, block, turns });
+                grid.cells *= turns;
+            }
+            grid
         };
         Self { groups: grid(0..kept), tiles: grid(kept..count), lanes }
     }
+}
+
+/// Which of `count` axes a tile's rows and columns are. The first `of_lanes` number the lanes, and
+/// a tile spans at most one of those.
+fn directions<'a>(axis: impl Fn(usize) -> &'a Axis, count: usize, of_lanes: usize) -> [usize; 2] {
+    let by_length = |&i: &usize| (Reverse(axis(i).len), axis(i).spacing());
+    let with_rows = |cols: usize| {
+        if count == 2 {
+            return [1 - cols, cols];
+        }
+        let others = || (0..count).filter(move |&i| i != cols && i.max(cols) >= of_lanes);
+        let nearest = others().filter_map(|i| Some((closer(axis(i), axis(cols))?, i))).min();
+        let ample = || others().find(|&i| axis(i).len * axis(cols).len >= TILE / 2);
+        let rows =
+            nearest.map(|(_, i)| i).or_else(ample).or_else(|| others().min_by_key(by_length));
+        [rows.expect("neither nest is empty"), cols]
+    };
+    let long = (0..count).min_by_key(by_length).expect("neither nest is empty");
+    let near = (0..count).filter(|&i| axis(i).len >= SHORT).min_by_key(|&i| axis(i).spacing());
+    let [rows, cols] = with_rows(near.unwrap_or(long));
+    if axis(rows).len * axis(cols).len < SMALL_TILE && axis(long).len >= 4 * SHORT {
+        return with_rows(long);
+    }
+    [rows, cols]
 }
 
 /// The least stride of `rows` among the operands that lie along it rather than along `cols`.
@@ -168,30 +190,51 @@ fn closer(rows: &Axis, cols: &Axis) -> Option<usize> {
 }
 
 /// The rows and columns of a tile.
-fn blocks(
-    rows: &Axis,
-    cols: &Axis,
-    lanes: LanesAre,
-    size: usize,
-    reduces: bool,
-    staged: bool,
-) -> [usize; 2] {
+fn blocks(rows: &Axis, cols: &Axis, lanes: LanesAre, elements: usize, work: Work) -> [usize; 2] {
     // Equal parts, so that the last is not a sliver.
     let cut = |len: usize, most: usize, multiple: usize| match len <= most {
         true => len,
         false => len.div_ceil(len.div_ceil(most)).next_multiple_of(multiple).min(most),
     };
+    let staged = work.converts || cols.strides[0] != 1;
+    // Setting up a tile stalls the stream from memory, but threads need several tiles each.
+    let largest = match (work.streams, staged) {
+        (true, false) => 16 * TILE,
+        (true, true) => 4 * TILE,
+        (false, _) => TILE,
+    };
+    let area = (elements / 16).clamp(TILE, largest);
     if closer(rows, cols).is_some() {
         // A transposition: both sides must use the whole of each cache line that they touch.
-        let height = cut(rows.len, 64, 16);
-        return [height, cut(cols.len, (TILE / 2 / height).max(256), 64)];
+        let height = cut(rows.len, SQUARE, 16);
+        return [height, cut(cols.len, (TILE / 2 / height).max(SQUARE), 64)];
     }
     if lanes == LanesAre::Cols {
-        let width = cut(cols.len, if staged { RUN_BYTES / 4 } else { RUN_BYTES } / size, 64);
+        let run = RUN_BYTES / work.size;
+        if rows.len <= 64 {
+            // Whole lanes fit.
+            return [rows.len, cut(cols.len, (4 * TILE / rows.len).min(run) / 64 * 64, 64)];
+        }
+        let width = cut(cols.len, if work.streams { run } else { 2 * run }, 64);
         // An index kernel counts rows in an integer of the element's size.
-        let most = if size == 1 { 112 } else { 1024 };
-        return [cut(rows.len, (2 * TILE / width).clamp(64, most), 8), width];
+        let most = if work.size == 1 { 112 } else { 1024 };
+        let least = if staged {
+            16
+        } else if work.streams {
+            64
+        } else {
+            32
+        };
+        return [
+            cut(
+                rows.len,
+                (if work.streams && !staged { 4 * area } else { area } / width).clamp(least, most),
+                8,
+            ),
+            width,
+        ];
     }
-    let width = cut(cols.len, if reduces { LONG_ROW } else { TILE }, 64);
-    [cut(rows.len, (TILE / width).max(1), 1), width]
+    let width =
+        cut(cols.len, if work.reduces && !(work.streams && staged) { LONG_ROW } else { area }, 64);
+    [cut(rows.len, (area / width).max(1), 1), width]
 }

@@ -1,0 +1,249 @@
+//! The vector loops over one tile.
+
+use fearless_simd::prelude::*;
+
+use super::{
+    Lanes, LanesAre, Region,
+    lanes::{load_each, map_row},
+};
+use crate::cpu::simd::{
+    block::Block,
+    combine::{Combine, identities, join},
+    mask, prefetch,
+};
+
+/// The rows that a loop across lanes reads together: few enough streams for the prefetchers.
+pub const BAND: usize = 8;
+
+/// Rows of no more bytes than this are too short for a processor to see as streams.
+const NARROW: usize = 512;
+
+/// A running sum takes this many terms before it joins the total, which bounds its rounding error.
+const RUN: usize = 32;
+
+/// What one loop over a tile reads: `I` inputs stored as `T`, and `L` values for each lane.
+///
+/// Its loops are safe to run while those may be read. Rows have no gaps, and like the values they
+/// are at least a vector long.
+#[derive(Clone, Copy)]
+pub(super) struct Pass<S: Simd, V: SimdBase<S>, T, const I: usize, const L: usize> {
+    simd: S,
+    lanes_are: LanesAre,
+    lanes: usize,
+    rows: usize,
+    cols: usize,
+    inputs: [Block<T>; I],
+    values: [*const V::Element; L],
+}
+
+impl<S: Simd, V: SimdBase<S>, T: Copy, const I: usize, const L: usize> Pass<S, V, T, I, L> {
+    pub fn new(
+        simd: S,
+        lanes_are: LanesAre,
+        region: &Region,
+        inputs: [Block<T>; I],
+        values: [&Lanes<S, V>; L],
+    ) -> Self {
+        let ([rows, cols], lanes) = (region.shape(), lanes_are.axis(region).len);
+        let values = values.map(|values| values[..lanes.max(V::LEN)].as_ptr());
+        Self { simd, lanes_are, lanes, rows, cols, inputs, values }
+    }
+
+    /// Joins the formula's results over each lane. `load` gives the vectors at a place in some rows.
+    #[inline(never)]
+    pub unsafe fn fold<C: Combine<S, V>, const O: usize>(
+        self,
+        combine: C,
+        load: impl Fn([*const T; I], usize) -> [V; I],
+        formula: impl Fn([V; I], [V; L]) -> [V; O],
+    ) -> [Lanes<S, V>; O] {
+        let mut totals =
+            std::array::from_fn(|output| Lanes::full(self.simd, self.lanes, C::identity(output)));
+        let to = totals.each_mut().map(|total| total.as_mut_ptr());
+        self.simd.vectorize(
+            #[inline(always)]
+            // SAFETY: the caller's promise, and each total has a place for each lane.
+            move || unsafe {
+                let (pass, formula, load) = (self, formula, load);
+                match pass.lanes_are {
+                    LanesAre::Cols => pass.fold_across(combine, to, &load, &formula),
+                    _ => pass.fold_along(combine, to, &load, &formula),
+                }
+            },
+        );
+        totals
+    }
+
+    #[inline(always)]
+    fn row(&self, row: usize) -> [*const T; I] {
+        let mut starts = [std::ptr::null(); I];
+        for (start, block) in starts.iter_mut().zip(&self.inputs) {
+            *start = block.at(row, 0);
+        }
+        starts
+    }
+
+    /// Asks for the `len` elements of each row that lie a little beyond `at`.
+    #[inline(always)]
+    fn prefetch(&self, rows: [*const T; I], at: usize, len: usize) {
+        for row in rows {
+            prefetch(row.wrapping_add(at), len);
+        }
+    }
+
+    /// The values of the lane that a row lies in.
+    #[inline(always)]
+    unsafe fn values_of(&self, row: usize) -> [V; L] {
+        let mut vectors = [V::splat(self.simd, Default::default()); L];
+        for (vector, values) in vectors.iter_mut().zip(self.values) {
+            // SAFETY: there is a value for each lane.
+            *vector = V::splat(self.simd, unsafe { *values.add(row.min(self.lanes - 1)) });
+        }
+        vectors
+    }
+
+    #[inline(always)]
+    unsafe fn fold_along<C: Combine<S, V>, const O: usize>(
+        &self,
+        combine: C,
+        totals: [*mut V::Element; O],
+        load: &impl Fn([*const T; I], usize) -> [V; I],
+        formula: &impl Fn([V; I], [V; L]) -> [V; O],
+    ) {
+        let (simd, cols, n) = (self.simd, self.cols, V::LEN);
+        let identity = identities(combine, simd);
+        // The last vector overlaps the one before it, or has padding. Only the rest of it counts.
+        let (whole, last) = ((cols - 1) / n * n, cols.saturating_sub(n));
+        let counted = mask::<S, V>(simd, whole - last, cols - last);
+        let mut total = identity;
+        for row in 0..self.rows {
+            // SAFETY: every vector starts at `last` or before, and there is a total for each lane.
+            unsafe {
+                let (from, values) = (self.row(row), self.values_of(row));
+                macro_rules! term {
+                    ($at:expr) => {
+                        formula(load(from, $at), values)
+                    };
+                }
+                let mut sum = term!(last);
+                for (vector, identity) in sum.iter_mut().zip(identity) {
+                    *vector = counted.select(*vector, identity);
+                }
+                let mut at = 0;
+                while at + 4 * n <= whole {
+                    let end = whole.min(at + RUN * 4 * n);
+                    let mut run = identity;
+                    while at + 4 * n <= end {
+                        self.prefetch(from, at, 4 * n);
+                        let low = join(combine, term!(at), term!(at + n));
+                        let high = join(combine, term!(at + 2 * n), term!(at + 3 * n));
+                        run = join(combine, run, join(combine, low, high));
+                        at += 4 * n;
+                    }
+                    sum = join(combine, sum, run);
+                }
+                while at < whole {
+                    sum = join(combine, sum, term!(at));
+                    at += n;
+                }
+                if self.lanes_are == LanesAre::Tiles {
+                    total = join(combine, total, sum);
+                    sum = total;
+                }
+                if self.lanes_are == LanesAre::Rows || row + 1 == self.rows {
+                    for output in 0..O {
+                        *totals[output].add(row.min(self.lanes - 1)) = C::all(output, sum[output]);
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn fold_across<C: Combine<S, V>, const O: usize>(
+        &self,
+        combine: C,
+        totals: [*mut V::Element; O],
+        load: &impl Fn([*const T; I], usize) -> [V; I],
+        formula: &impl Fn([V; I], [V; L]) -> [V; O],
+    ) {
+        let (simd, len) = (self.simd, self.cols.max(V::LEN));
+        let identity = identities(combine, simd);
+        let so_far = totals.map(<*mut _>::cast_const);
+        for first in (0..self.rows).step_by(BAND) {
+            let end = self.rows.min(first + BAND);
+            if len * size_of::<T>() <= NARROW {
+                (end..end + BAND).for_each(|row| self.prefetch(self.row(row), 0, len));
+            }
+            // SAFETY: the rows, the values and the totals all have `len` elements.
+            unsafe {
+                map_row(
+                    len,
+                    totals,
+                    #[inline(always)]
+                    |at| {
+                        let values = load_each(simd, self.values, at);
+                        let mut sum = identity;
+                        for row in first..end {
+                            sum = join(combine, sum, formula(load(self.row(row), at), values));
+                        }
+                        join(combine, load_each(simd, so_far, at), sum)
+                    },
+                );
+            }
+        }
+    }
+}
+
+impl<S: Simd, V: SimdBase<S>, const I: usize, const L: usize> Pass<S, V, V::Element, I, L> {
+    /// Writes the formula's results to `outputs`, whose rows are like the inputs'.
+    #[inline(never)]
+    pub unsafe fn map<const O: usize>(
+        self,
+        outputs: [Block<V::Element>; O],
+        formula: impl Fn([V; I], [V; L]) -> [V; O],
+    ) {
+        self.simd.vectorize(
+            #[inline(always)]
+            // SAFETY: the caller's promise.
+            move || unsafe {
+                let (pass, formula) = (self, formula);
+                pass.map_rows(outputs, &formula)
+            },
+        );
+    }
+
+    #[inline(always)]
+    unsafe fn map_rows<const O: usize>(
+        &self,
+        outputs: [Block<V::Element>; O],
+        formula: &impl Fn([V; I], [V; L]) -> [V; O],
+    ) {
+        let (simd, len, values) = (self.simd, self.cols.max(V::LEN), self.values);
+        for row in 0..self.rows {
+            let (from, to) = (self.row(row), outputs.map(|block| block.at(row, 0)));
+            // SAFETY: rows have `len` elements, and so do the values where lanes are columns.
+            unsafe {
+                if L > 0 && self.lanes_are == LanesAre::Cols {
+                    map_row(
+                        len,
+                        to,
+                        #[inline(always)]
+                        |at| formula(load_each(simd, from, at), load_each(simd, values, at)),
+                    );
+                } else {
+                    let values = self.values_of(row);
+                    map_row(
+                        len,
+                        to,
+                        #[inline(always)]
+                        |at| {
+                            self.prefetch(from, at, V::LEN);
+                            formula(load_each(simd, from, at), values)
+                        },
+                    );
+                }
+            }
+        }
+    }
+}
