@@ -43,6 +43,18 @@ def views() -> Iterator[Call]:
     for shape in [[12], [2, 2, 3], [4, 1, 3]]:
         yield call("view", turned, shape)
     yield call("view", call("contiguous", turned), [12])
+    # PyTorch's flip and clone close gaps but keep the dims' order, and its expand never copies.
+    flipped, stepped = call("flip", counting(3, 4), [1]), call("slice.Tensor", turned, 0, 0, 3, 2)
+    for source in [
+        flipped,
+        call("narrow", flipped, 1, 0, 3),
+        call("flip", call("flip", call("narrow", counting(3, 4), 1, 0, 3), [0]), [0]),
+        call("flip", turned, [0]),
+        call("clone", stepped),
+        call("expand", counting(3), [2, 3]),
+        call("flip", call("expand", counting(3), [2, 3]), [0]),
+    ]:
+        yield call("view", source, [-1])
     yield call("reshape", counting(0, 3), [-1, 0])
     yield call("reshape", counting(0, 3), [5, 0])
     yield call("reshape", counting(1), [])

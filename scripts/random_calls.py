@@ -146,9 +146,7 @@ def view(draw: Draw) -> Call:
         return draw.randint(-size - 2, size + 2)
 
     def strict(op: str) -> Call:
-        # Whether `view` succeeds depends on strides, and PyTorch's flip leaves other ones.
-        strided = draw.tensor(dtype, shape, layouts=LAYOUTS[:-1])
-        return call(op, strided, new_shape(draw, shape))
+        return call(op, x, new_shape(draw, shape))
 
     def scalar(op: str, *args: Json) -> Call:
         draw.gradient = False

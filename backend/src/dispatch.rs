@@ -24,7 +24,6 @@ use burn_aten_ops::{
     plan::{Call, Checked, Layout, View},
 };
 use burn_backend::{Backend, TensorMetadata};
-use smallvec::SmallVec;
 #[cfg(feature = "autodiff")]
 use {
     burn::backend::GradientCheckpointingStrategy as Strategy,
@@ -40,7 +39,7 @@ use crate::{
     extension::{AtenBackend, Primitive, Primitives, span},
 };
 
-pub(crate) type Tensors = SmallVec<[DispatchTensor; 2]>;
+pub(crate) type Tensors = Vec<DispatchTensor>;
 
 /// Calls a function that is generic over the backend, with that of `$tensor`.
 macro_rules! route {
@@ -221,8 +220,11 @@ where
     DispatchTensor: DispatchKindConversion<B>,
 {
     let enter = |tensor| into_primitive::<B>(join(tensor, context));
-    let inputs = inputs.into_iter().map(enter).collect::<Checked<Primitives<B>>>()?;
-    let outputs = B::call(call, inputs, out.map(enter).transpose()?)?;
+    let mut primitives = Primitives::with_capacity(inputs.len());
+    for input in inputs {
+        primitives.push(enter(input)?);
+    }
+    let outputs = B::call(call, primitives, out.map(enter).transpose()?)?;
     Ok(outputs.into_iter().map(from_primitive::<B>).collect())
 }
 

@@ -7,7 +7,6 @@ use burn_backend::{
     Backend, DType, Shape, TensorMetadata,
     tensor::{BoolTensor, FloatTensor, IntTensor},
 };
-use smallvec::SmallVec;
 use tracing::{Level, span::EnteredSpan};
 
 use crate::dtype;
@@ -44,8 +43,9 @@ pub enum Primitive<B: Backend> {
     Bool(BoolTensor<B>),
 }
 
-/// The inputs or the outputs of a call.
-pub type Primitives<B> = SmallVec<[Primitive<B>; 3]>;
+/// The inputs or the outputs of a call. Tensors are large, so a list of them is cheaper to allocate
+/// than to move about inline.
+pub type Primitives<B> = Vec<Primitive<B>>;
 
 macro_rules! any_kind {
     ($primitive:expr, $tensor:ident => $body:expr) => {

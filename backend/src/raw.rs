@@ -15,7 +15,7 @@ use burn_aten_ops::{
     plan::{Call, Checked, Dims, Layout, Spec, View, check_shape},
 };
 use burn_backend::{TensorMetadata, get_or_init_device_settings};
-use smallvec::{SmallVec, smallvec};
+use smallvec::smallvec;
 
 use crate::{dispatch, dtype};
 
@@ -134,11 +134,13 @@ impl Raw {
         call: &Call,
         inputs: impl IntoIterator<Item = Self>,
         out: Option<Self>,
-    ) -> Checked<SmallVec<[Self; 2]>> {
-        let mut inputs = inputs.into_iter().peekable();
-        let zero_dim = inputs.peek().is_some_and(|first| first.zero_dim);
-        let inputs = inputs.map(|input| input.tensor).collect();
-        let outputs = dispatch::call(call, inputs, out.map(|out| out.tensor))?;
+    ) -> Checked<Vec<Self>> {
+        let (mut tensors, mut zero_dim) = (Vec::with_capacity(2), false);
+        for input in inputs {
+            zero_dim |= tensors.is_empty() && input.zero_dim;
+            tensors.push(input.tensor);
+        }
+        let outputs = dispatch::call(call, tensors, out.map(|out| out.tensor))?;
         Ok(outputs.into_iter().map(|tensor| Self::new(tensor, zero_dim)).collect())
     }
 

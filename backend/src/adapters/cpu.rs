@@ -36,7 +36,7 @@ where
     let dtypes: SmallVec<[DType; 3]> = inputs.iter().map(|input| input.dtype()).collect();
     let produced = {
         let wanted = call.can_overwrite();
-        let sources: SmallVec<[Source<'_>; 3]> =
+        let sources: Vec<Source<'_>> =
             inputs.iter_mut().map(|input| T::lend(input.inner_mut(), wanted)).collect();
         let target = match out.as_mut().map(|out| T::lend(out.inner_mut(), true)) {
             Some(Source::Unique(target)) => Some(target),
@@ -45,7 +45,7 @@ where
         cpu::run(call, &sources, target)?
     };
     // Only the first output is ever written over a tensor, so no index is used after a removal.
-    let take = |produced: Produced| match produced {
+    let mut take = |produced: Produced| match produced {
         Produced::Fresh(fresh) => {
             let dtype = dtype::like(fresh.dtype(), dtypes.iter().copied());
             T::adopt(fresh, dtype).map(Primitive::<B>::new)
@@ -53,7 +53,11 @@ where
         Produced::Input(index) => Ok(inputs.swap_remove(index)),
         Produced::Out => Ok(out.take().expect("a kernel writes only to an `out` that it was lent")),
     };
-    produced.into_iter().map(take).collect()
+    let mut outputs = Vec::with_capacity(produced.len());
+    for produced in produced {
+        outputs.push(take(produced)?);
+    }
+    Ok(outputs)
 }
 
 /// The layout of a tensor that Burn still wraps, read without taking another handle to it.

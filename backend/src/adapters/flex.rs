@@ -7,7 +7,6 @@ use burn_aten_ops::{
 use burn_backend::{Bytes, DType, Shape, bf16, f16};
 use burn_flex::{Flex, FlexTensor};
 use bytemuck::cast_slice_mut;
-use smallvec::smallvec;
 
 use super::cpu::{self, CpuTensor};
 use crate::{
@@ -29,7 +28,7 @@ impl AtenBackend for Flex {
         let (x, after) = match before.viewed(view) {
             Some(after) => (x, after),
             None => {
-                let copy = Self::call(&Call::Copy, smallvec![x], None)?.remove(0);
+                let copy = Self::call(&Call::Copy, vec![x], None)?.remove(0);
                 (copy, Layout::contiguous(&view.shape(&before.shape)))
             }
         };
@@ -74,6 +73,6 @@ impl CpuTensor for FlexTensor {
 }
 
 fn to_flex(layout: &Layout) -> burn_flex::Layout {
-    let shape: Shape = layout.shape.iter().copied().collect();
+    let shape = Shape::from(&layout.shape[..]);
     burn_flex::Layout::new(shape, layout.strides.to_vec(), layout.offset)
 }

@@ -9,7 +9,6 @@ use burn_aten_ops::plan::{Call, Checked, Layout, View};
 use burn_backend::{ExecutionError, StreamId};
 use burn_fusion::{Fusion, FusionBackend, FusionRuntime, FusionTensor, stream::Operation};
 use burn_ir::{CustomOpIr, HandleContainer, OperationIr};
-use smallvec::smallvec;
 
 use super::work::Work;
 use crate::extension::{AtenBackend, Primitive, Primitives};
@@ -25,7 +24,7 @@ impl<B: FusionBackend + AtenBackend> AtenBackend for Fusion<B> {
     }
 
     fn view(view: &View, x: Primitive<Self>) -> Checked<Primitive<Self>> {
-        Ok(queue::<B>(Work::View(view.clone()), smallvec![x])?.remove(0))
+        Ok(queue::<B>(Work::View(view.clone()), vec![x])?.remove(0))
     }
 
     fn layout(_: &Primitive<Self>) -> Option<Layout> {

@@ -13,7 +13,6 @@ use burn_aten_ops::{
 use burn_backend::{Backend, DeviceId, DeviceOps};
 use burn_ir::{BackendIr, CustomOpIr, HandleContainer, OperationIr, ScalarIr};
 use burn_router::{BackendRouter, RouterChannel, RouterClient, RouterTensor};
-use smallvec::smallvec;
 
 pub(crate) use super::custom_op::CUSTOM_OP;
 use super::work::Work;
@@ -33,7 +32,7 @@ impl<R: RouterChannel> AtenBackend for BackendRouter<R> {
     }
 
     fn view(view: &View, x: Primitive<Self>) -> Checked<Primitive<Self>> {
-        Ok(send::<R>(&Work::View(view.clone()), smallvec![x])?.remove(0))
+        Ok(send::<R>(&Work::View(view.clone()), vec![x])?.remove(0))
     }
 
     fn layout(_: &Primitive<Self>) -> Option<Layout> {
@@ -107,6 +106,8 @@ fn decode(scalars: &[ScalarIr]) -> Checked<Work> {
 #[cfg(test)]
 mod tests {
     use burn_aten_ops::plan::{DimSet, Span};
+
+    use smallvec::smallvec;
 
     use super::*;
 

@@ -13,7 +13,7 @@ use burn_autodiff::{
     ops::{Backward, Ops, OpsKind},
 };
 use burn_backend::tensor::FloatTensor;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::{
     constant,
@@ -96,7 +96,7 @@ impl<B: AtenBackend, const N: usize> Backward<B, N> for Node {
         checkpointer: &mut Checkpointer,
     ) {
         let State { steps, inputs, output } = ops.state;
-        let mut tensors: Primitives<B> = smallvec![Primitive::Float(grads.consume::<B>(&ops.node))];
+        let mut tensors: Primitives<B> = vec![Primitive::Float(grads.consume::<B>(&ops.node))];
         for id in inputs.into_iter().flatten() {
             tensors.push(Primitive::Float(checkpointer.retrieve_node_output::<FloatTensor<B>>(id)));
         }

@@ -31,7 +31,7 @@ fn source<T: Element, D: Dimension>(x: &ArrayRef<T, D>) -> Source<'_> {
 }
 
 /// The outputs of a call that had no buffer to reuse, to be taken in order.
-struct Outputs(smallvec::IntoIter<[Produced; 2]>);
+struct Outputs(std::vec::IntoIter<Produced>);
 
 impl Outputs {
     fn of(call: &Call, inputs: &[Source<'_>]) -> Checked<Self> {

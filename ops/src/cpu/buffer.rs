@@ -55,7 +55,7 @@ impl Unwritten {
     }
 
     /// # Safety
-    /// Every element must have been written.
+    /// Every element must be written before the result is read.
     pub unsafe fn assume_written(self) -> Fresh {
         Fresh(self)
     }

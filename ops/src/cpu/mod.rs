@@ -31,46 +31,35 @@ pub enum Produced {
     Out,
 }
 
-enum Place {
-    New(Unwritten),
-    Given(Produced),
-}
-
 /// Runs `call`. Its first output goes to `out` if that is a float tensor of the right shape and
 /// dtype, or else over a [`Source::Unique`] input if the call allows it.
-pub fn run(
-    call: &Call,
-    inputs: &[Source<'_>],
-    out: Option<Output<'_>>,
-) -> Checked<SmallVec<[Produced; 2]>> {
-    let specs: SmallVec<[Spec; 3]> = inputs.iter().map(|input| input.operand().spec()).collect();
-    let layouts: SmallVec<[&Layout; 3]> = inputs.iter().map(|x| &x.operand().layout).collect();
+pub fn run(call: &Call, inputs: &[Source<'_>], out: Option<Output<'_>>) -> Checked<Vec<Produced>> {
+    let operands: SmallVec<[&Operand<'_>; 3]> = inputs.iter().map(Source::operand).collect();
+    let layouts: SmallVec<[&Layout; 3]> = operands.iter().map(|x| &x.layout).collect();
+    let specs = call.outputs(&operands.iter().map(|x| x.spec()).collect::<Vec<Spec>>())?;
 
-    let mut places = SmallVec::<[Place; 2]>::new();
-    let mut outputs = SmallVec::<[Operand<'_>; 2]>::new();
-    for spec in call.outputs(&specs)? {
+    // These elements are large. An allocation costs less than moving them about inline.
+    let mut produced = Vec::with_capacity(specs.len());
+    let mut outputs = Vec::with_capacity(specs.len());
+    for spec in &specs {
         let layout = call.output_layout(&layouts, &spec.shape);
-        let first = places.is_empty();
-        let given = first.then(|| donated(call, inputs, out.as_ref(), &spec, &layout)).flatten();
-        if let Some((produced, operand)) = given {
+        if produced.is_empty()
+            && let Some((place, operand)) = donated(call, inputs, out.as_ref(), spec, &layout)
+        {
             outputs.push(operand.clone());
-            places.push(Place::Given(produced));
+            produced.push(place);
         } else {
             let mut buffer = Unwritten::new(spec.dtype, layout)?;
-            // SAFETY: `places` keeps the buffer until the kernel has returned.
-            outputs.push(unsafe { buffer.operand() });
-            places.push(Place::New(buffer));
+            // SAFETY: `produced` keeps the buffer until the kernel has returned. It is handed out
+            // only if that succeeds, and the kernel has then written every element of every output.
+            unsafe {
+                outputs.push(buffer.operand());
+                produced.push(Produced::Fresh(buffer.assume_written()));
+            }
         }
     }
-
-    let operands: SmallVec<[&Operand<'_>; 3]> = inputs.iter().map(Source::operand).collect();
     kernels::run(call, &operands, &outputs)?;
-    let finish = |place| match place {
-        // SAFETY: a kernel that succeeds has written every element of every output.
-        Place::New(buffer) => Produced::Fresh(unsafe { buffer.assume_written() }),
-        Place::Given(produced) => produced,
-    };
-    Ok(places.into_iter().map(finish).collect())
+    Ok(produced)
 }
 
 /// A buffer of the caller's that can take an output which would otherwise get `layout`.

@@ -51,26 +51,28 @@ impl Axes {
         reduced: DimSet,
         operands: impl IntoIterator<Item = &'a Layout>,
     ) -> Self {
-        let mut all: SmallVec<[Axis; 4]> =
-            shape.iter().map(|&len| Axis { len, ..Axis::UNIT }).collect();
-        for (slot, layout) in operands.into_iter().enumerate() {
-            let aligned = &mut all[shape.len() - layout.shape.len()..];
-            for ((axis, &size), &stride) in
-                aligned.iter_mut().zip(&layout.shape).zip(&layout.strides)
-            {
-                assert!(
-                    size == 1 || size == axis.len,
-                    "{:?} must broadcast to {shape:?}",
-                    layout.shape
-                );
-                axis.strides[slot] = if size == 1 { 0 } else { stride };
+        let operands: SmallVec<[&Layout; MAX_OPERANDS]> = operands.into_iter().collect();
+        assert!(
+            operands.len() <= MAX_OPERANDS && operands.iter().all(|x| x.shape.len() <= shape.len())
+        );
+        let mut axes = Self { kept: SmallVec::new(), reduced: SmallVec::new() };
+        for (dim, &len) in shape.iter().enumerate().rev() {
+            let mut axis = Axis { len, ..Axis::UNIT };
+            for (stride, layout) in axis.strides.iter_mut().zip(&operands) {
+                let Some(dim) = (dim + layout.shape.len()).checked_sub(shape.len()) else {
+                    continue;
+                };
+                let size = layout.shape[dim];
+                assert!(size == 1 || size == len, "{:?} must broadcast to {shape:?}", layout.shape);
+                *stride = if size == 1 { 0 } else { layout.strides[dim] };
+            }
+            if len != 1 {
+                if reduced.contains(dim) { &mut axes.reduced } else { &mut axes.kept }.push(axis);
             }
         }
-        let nest = |wanted: bool| {
-            let dims = (0..shape.len()).rev().filter(|&dim| reduced.contains(dim) == wanted);
-            merged(dims.map(|dim| all[dim]).filter(|axis| axis.len != 1).collect())
-        };
-        Self { kept: nest(false), reduced: nest(true) }
+        merge(&mut axes.kept);
+        merge(&mut axes.reduced);
+        axes
     }
 
     /// The number of lanes.
@@ -84,7 +86,7 @@ impl Axes {
     }
 }
 
-fn merged(mut axes: SmallVec<[Axis; 2]>) -> SmallVec<[Axis; 2]> {
+fn merge(axes: &mut SmallVec<[Axis; 2]>) {
     axes.sort_by_key(Axis::spacing);
     axes.dedup_by(|outer, inner| {
         let merge = outer.continues(inner);
@@ -96,5 +98,4 @@ fn merged(mut axes: SmallVec<[Axis; 2]>) -> SmallVec<[Axis; 2]> {
     if axes.is_empty() {
         axes.push(Axis::UNIT);
     }
-    axes
 }

@@ -57,6 +57,9 @@ impl Layout {
     /// The dims as they nest in memory, outermost first. Broadcast and size-1 dims stay in place.
     pub fn order(&self) -> Dims {
         let mut order: Dims = (0..self.shape.len()).collect();
+        if self.strides.is_sorted_by_key(|stride| Reverse(stride.unsigned_abs())) {
+            return order;
+        }
         let placed: Dims = self.long_dims().filter(|&dim| self.strides[dim] != 0).collect();
         let mut sorted = placed.clone();
         sorted.sort_by_key(|&dim| Reverse(self.strides[dim].unsigned_abs()));

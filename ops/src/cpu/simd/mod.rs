@@ -43,7 +43,7 @@ pub fn mask<S: Simd, V: SimdBase<S>>(simd: S, start: usize, end: usize) -> V::Ma
 /// itself, a processor falls behind when there are several instructions for each load.
 #[inline(always)]
 pub fn prefetch<T>(address: *const T, len: usize) {
-    const AHEAD: usize = 1024;
+    const AHEAD: usize = 2048;
     for line in 0..(len * size_of::<T>()).div_ceil(WIDEST) {
         let _line = address.wrapping_byte_add(AHEAD + line * WIDEST);
         #[cfg(target_arch = "x86_64")]

@@ -83,7 +83,8 @@ pub(super) unsafe fn load_each<S: Simd, V: SimdBase<S>, const N: usize>(
 
 /// Fills rows of `len` elements with the vectors that `compute` gives for each position.
 ///
-/// The last vector overlaps the one before it. It is computed first, so an output may be an input.
+/// The last vector overlaps the one before it. Each is computed before the one before it is stored,
+/// so an output may be an input.
 ///
 /// # Safety
 /// The rows may be written, and `len` is a vector or more.
@@ -94,17 +95,25 @@ pub(super) unsafe fn map_row<S: Simd, V: SimdBase<S>, const O: usize>(
     compute: impl Fn(usize) -> [V; O],
 ) {
     let end = len - V::LEN;
-    let last = compute(end);
-    let mut at = 0;
-    while at < end {
-        for (vector, row) in compute(at).into_iter().zip(rows) {
-            // SAFETY: the vector starts before the last one does.
+    let (mut at, mut pending) = (0, compute(0));
+    #[inline(always)]
+    unsafe fn put<S: Simd, V: SimdBase<S>, const O: usize>(
+        vectors: [V; O],
+        rows: [*mut V::Element; O],
+        at: usize,
+    ) {
+        for (vector, row) in vectors.into_iter().zip(rows) {
+            // SAFETY: the caller's promise.
             unsafe { store(vector, row.add(at)) };
         }
-        at += V::LEN;
     }
-    for (vector, row) in last.into_iter().zip(rows) {
-        // SAFETY: the vector ends where the row does.
-        unsafe { store(vector, row.add(end)) };
+    // SAFETY: no vector starts after the last one, which ends where the row does.
+    unsafe {
+        while at < end {
+            let next = end.min(at + V::LEN);
+            put(std::mem::replace(&mut pending, compute(next)), rows, at);
+            at = next;
+        }
+        put(pending, rows, end);
     }
 }

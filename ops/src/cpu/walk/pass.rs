@@ -18,6 +18,9 @@ pub const BAND: usize = 8;
 /// Rows of no more bytes than this are too short for a processor to see as streams.
 const NARROW: usize = 512;
 
+/// Each half of a row of this many bytes is a stream in its own right.
+const LONG: usize = 96 << 10;
+
 /// A running sum takes this many terms before it joins the total, which bounds its rounding error.
 const RUN: usize = 32;
 
@@ -115,6 +118,13 @@ impl<S: Simd, V: SimdBase<S>, T: Copy, const I: usize, const L: usize> Pass<S, V
         // The last vector overlaps the one before it, or has padding. Only the rest of it counts.
         let (whole, last) = ((cols - 1) / n * n, cols.saturating_sub(n));
         let counted = mask::<S, V>(simd, whole - last, cols - last);
+        // The bulk goes two pairs of vectors at a time: from both halves of a long row, since two
+        // streams from memory are faster than one, and else from side by side.
+        let bulk = whole / (4 * n) * (4 * n);
+        let (apart, step, stop) = match bulk * size_of::<T>() >= LONG {
+            true => (bulk / 2, 2 * n, bulk / 2),
+            false => (2 * n, 4 * n, bulk),
+        };
         let mut total = identity;
         for row in 0..self.rows {
             // SAFETY: every vector starts at `last` or before, and there is a total for each lane.
@@ -125,27 +135,31 @@ impl<S: Simd, V: SimdBase<S>, T: Copy, const I: usize, const L: usize> Pass<S, V
                         formula(load(from, $at), values)
                     };
                 }
-                let mut sum = term!(last);
-                for (vector, identity) in sum.iter_mut().zip(identity) {
-                    *vector = counted.select(*vector, identity);
-                }
+                let mut sum = identity;
                 let mut at = 0;
-                while at + 4 * n <= whole {
-                    let end = whole.min(at + RUN * 4 * n);
+                while at < stop {
+                    let end = stop.min(at + RUN * step);
                     let mut run = identity;
-                    while at + 4 * n <= end {
-                        self.prefetch(from, at, 4 * n);
+                    while at < end {
+                        self.prefetch(from, at, 2 * n);
+                        self.prefetch(from, at + apart, 2 * n);
                         let low = join(combine, term!(at), term!(at + n));
-                        let high = join(combine, term!(at + 2 * n), term!(at + 3 * n));
+                        let high = join(combine, term!(at + apart), term!(at + apart + n));
                         run = join(combine, run, join(combine, low, high));
-                        at += 4 * n;
+                        at += step;
                     }
                     sum = join(combine, sum, run);
                 }
+                at = bulk;
                 while at < whole {
                     sum = join(combine, sum, term!(at));
                     at += n;
                 }
+                let mut rest = term!(last);
+                for (vector, identity) in rest.iter_mut().zip(identity) {
+                    *vector = counted.select(*vector, identity);
+                }
+                sum = join(combine, sum, rest);
                 if self.lanes_are == LanesAre::Tiles {
                     total = join(combine, total, sum);
                     sum = total;

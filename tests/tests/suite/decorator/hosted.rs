@@ -2,12 +2,16 @@
 
 use std::net::{Ipv4Addr, TcpStream};
 
-use burn::{prelude::*, tensor::activation::softmax};
+use burn::{
+    prelude::*,
+    tensor::{activation::softmax, module::conv2d, ops::ConvOptions},
+};
 use burn_aten::{
     decorator::counters,
     host::{ServeOptions, connect, decorate, serve},
 };
-use burn_aten_examples::device::{compiled, open};
+use burn_aten_examples::device::{compiled, is_local_cpu, open};
+use burn_aten_tests::{assert_is, counting};
 
 use super::assert_same;
 
@@ -27,6 +31,37 @@ fn every_local_device_can_be_decorated() {
 
         let calls = counters().since(&before);
         assert!(calls.taken("softmax") >= 1 && calls.taken("aten_call") >= 1, "{name}: {calls}");
+    }
+}
+
+#[test]
+fn indices_of_integers_combine_with_other_integers() {
+    let hosted = decorate(&Device::flex()).unwrap();
+    let x = || Tensor::<1, Int>::from_ints([30, 10, 20], &hosted.device());
+    let orders = [x().argsort(0), x().sort_with_indices(0).1];
+    for order in orders {
+        assert_same("sort", &(order + x()).into_data(), &TensorData::from([31, 12, 20]));
+    }
+    let best = x().topk_with_indices(1, 0).1 + x().argmin(0);
+    assert_same("topk", &best.into_data(), &TensorData::from([1]));
+}
+
+#[test]
+fn burns_other_operators_take_our_views() {
+    for name in compiled().into_iter().filter(|name| is_local_cpu(name)) {
+        let inner = open(name).unwrap();
+        let hosted = decorate(&inner).unwrap();
+        let device = hosted.device();
+        let columns = counting([3, 4], &device).slice(s![.., 1..3]);
+        let corner: Tensor<1> = columns.gather_nd(Tensor::<2, Int>::from_ints([[2, 1]], &device));
+        assert_same(name, &corner.into_data(), &TensorData::from([10.0f32]));
+
+        let bias = burn_aten::slice(counting([64], &inner), 0, None, None, 2);
+        let (x, weight) =
+            (Tensor::zeros([1, 1, 1, 1], &inner), Tensor::zeros([32, 1, 1, 1], &inner));
+        let y = conv2d(x, weight, Some(bias), ConvOptions::new([1, 1], [0, 0], [1, 1], 1));
+        let evens: Vec<f64> = (0..32).map(|channel| f64::from(2 * channel)).collect();
+        assert_is(y, [1, 32, 1, 1], &evens);
     }
 }
 
