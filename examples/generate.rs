@@ -93,5 +93,5 @@ fn speed(prompt: usize, seconds: &[f64]) -> String {
         return "the model ended the text at once".to_owned();
     };
     let rate = if count > 1 { (count - 1) as f64 / (last - first) } else { first.recip() };
-    format!("{count} tokens at {rate:.1} tokens/s; the prompt's {prompt} took {first:.2} s")
+    format!("{rate:.1} tokens/s over {count}, after {first:.2} s for the prompt's {prompt}")
 }

@@ -3,8 +3,10 @@
 use std::{
     fs::File,
     io::{self, BufRead, BufReader, BufWriter, Write},
+    panic,
     path::{Path, PathBuf},
     process::ExitCode,
+    thread,
 };
 
 use anyhow::{Context, Result, ensure};
@@ -32,6 +34,13 @@ struct Args {
 }
 
 fn main() -> ExitCode {
+    // A device that fails makes Burn panic. On this thread, the line's answer carries the message.
+    let (main, report) = (thread::current().id(), panic::take_hook());
+    panic::set_hook(Box::new(move |panic| {
+        if thread::current().id() != main {
+            report(panic);
+        }
+    }));
     cli::run(|| run(&Args::parse()))
 }
 

@@ -19,7 +19,7 @@ use burn_aten_examples::{
 use clap::Parser;
 use indicatif::{ProgressBar, ProgressStyle};
 
-const TRAINING_STEPS: u64 = 500;
+const TRAINING_STEPS: u64 = 900;
 const COMPARED_STEPS: u64 = 30;
 /// The steps between checkpoints, and between lines of progress where no bar can be drawn.
 const INTERVAL: u64 = 50;
@@ -107,7 +107,7 @@ fn train(recipe: &Recipe, device: &Device, args: &Args) -> Result<()> {
     }
     bar.finish();
     if last > first {
-        eprintln!("{} steps in {:.1} s", last - first, start.elapsed().as_secs_f64());
+        eprintln!("reached step {last} in {:.1} s", start.elapsed().as_secs_f64());
     }
     Ok(writeln!(io::stdout(), "{}", run.sample(SAMPLE_LENGTH)?)?)
 }

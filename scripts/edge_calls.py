@@ -104,6 +104,7 @@ def extrema() -> Iterator[Call]:
     yield call("aminmax", counting(), -1, True)
     yield call("argmax", vector(False, True, dtype="bool"))
     yield tail(call("argmin", cycle([70_000, 2], [1, 2, 3]), 1))
+    yield call("max.dim", counting(2, 3), 0, 1)
 
 
 def norms() -> Iterator[Call]:
@@ -128,6 +129,8 @@ def norms() -> Iterator[Call]:
     yield call("norm.Scalar", counting(3), "nuc")
     yield call("norm.Scalar", counting(3, dtype="int32"))
     yield call("linalg_vector_norm", counting(2, 2), 2, [1, -1])
+    for p in [0.5, 1.5, 3, -1]:
+        yield with_gradient(call("norm.Scalar", vector(0, INF, 1), p))
 
 
 def activations() -> Iterator[Call]:

@@ -11,6 +11,16 @@ use tracing::{Level, span::EnteredSpan};
 
 use crate::dtype;
 
+macro_rules! any_kind {
+    ($primitive:expr, $tensor:ident => $body:expr) => {
+        match $primitive {
+            Primitive::Float($tensor) => $body,
+            Primitive::Int($tensor) => $body,
+            Primitive::Bool($tensor) => $body,
+        }
+    };
+}
+
 /// A backend that runs checked calls and views.
 pub trait AtenBackend: Backend {
     /// Whether all of Burn's operators take the layouts that our slices and reshapes leave. If not,
@@ -30,6 +40,11 @@ pub trait AtenBackend: Backend {
 
     /// Where the elements of `x` lie. It is known on CPUs, and not on GPU or remote devices.
     fn layout(x: &Primitive<Self>) -> Option<Layout>;
+
+    /// The shape of `x`, at any rank that our operators take.
+    fn shape(x: &Primitive<Self>) -> Shape {
+        any_kind!(x, tensor => tensor.shape())
+    }
 }
 
 /// A backend's tensor, of rank 1 or more and never quantized.
@@ -47,17 +62,7 @@ pub enum Primitive<B: Backend> {
 /// than to move about inline.
 pub type Primitives<B> = Vec<Primitive<B>>;
 
-macro_rules! any_kind {
-    ($primitive:expr, $tensor:ident => $body:expr) => {
-        match $primitive {
-            Primitive::Float($tensor) => $body,
-            Primitive::Int($tensor) => $body,
-            Primitive::Bool($tensor) => $body,
-        }
-    };
-}
-
-impl<B: Backend> Primitive<B> {
+impl<B: AtenBackend> Primitive<B> {
     /// Its shape and dtype, as the shape rules see them.
     pub fn spec(&self) -> Spec {
         Spec { shape: Dims::from_slice(&self.shape()), dtype: dtype::of(self.dtype()) }
@@ -65,9 +70,11 @@ impl<B: Backend> Primitive<B> {
 
     /// Its shape.
     pub fn shape(&self) -> Shape {
-        any_kind!(self, tensor => tensor.shape())
+        B::shape(self)
     }
+}
 
+impl<B: Backend> Primitive<B> {
     /// Its dtype as Burn has it, which tells `Flex32` from `F32` and one bool store from another.
     pub fn dtype(&self) -> DType {
         any_kind!(self, tensor => tensor.dtype())

@@ -85,9 +85,13 @@ fn is_address(name: &str) -> bool {
 /// Without an adapter Burn panics at the first tensor, so the adapters are listed first.
 #[cfg(feature = "wgpu")]
 fn wgpu() -> Result<Device> {
+    use std::sync::LazyLock;
+
     use burn::tensor::{DeviceKind, DeviceType};
 
-    if Device::enumerate(DeviceType::Wgpu).is_empty() {
+    static ABSENT: LazyLock<bool> =
+        LazyLock::new(|| Device::enumerate(DeviceType::Wgpu).is_empty());
+    if *ABSENT {
         bail!("device \"wgpu\" is absent: no Vulkan, Metal or DirectX adapter was found");
     }
     Ok(Device::wgpu(DeviceKind::DefaultDevice))

@@ -43,6 +43,7 @@ impl Hub {
         if Path::new(model).is_dir() {
             return Ok(ModelFiles::folder(model));
         }
+        ensure!(!Path::new(model).is_file(), "{model:?} is a file: give the model's folder");
         let is_id = model.split('/').count() <= 2 && model.split('/').all(is_plain_name);
         ensure!(is_id, "unknown model {model:?}: it is neither a folder nor a hub id");
 

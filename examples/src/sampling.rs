@@ -42,7 +42,7 @@ impl Sampler {
     /// Chooses by `[1, vocabulary]` scores.
     pub fn pick(&mut self, ops: Ops, logits: Tensor<2>) -> Result<u32> {
         if self.temperature < LEAST_TEMPERATURE {
-            return Ok(u32::try_from(ops.argmax(logits))?);
+            return Ok(u32::try_from(ops.argmax(logits)?)?);
         }
         let chances = ops.softmax(logits.div_scalar(self.temperature)).try_into_vec_as::<f32>()?;
         let mut candidates: Vec<(u32, f32)> = (0..).zip(chances).collect();

@@ -5,7 +5,7 @@ use burn_aten_ops::{
     DType,
     plan::{Call, Checked, Layout, Spec, Strides, View},
 };
-use burn_backend::{BoolStore, DType as BurnDType};
+use burn_backend::{BoolStore, DType as BurnDType, Shape, TensorMetadata};
 use burn_cubecl::{CubeBackend, cubecl::server::Handle, kernel::untile, tensor::CubeTensor};
 use burn_std::Metadata;
 
@@ -52,6 +52,12 @@ impl AtenBackend for CubeBackend {
 
     fn layout(_: &Primitive<Self>) -> Option<Layout> {
         None
+    }
+
+    /// CubeCL's own answer allows for tiles, and panics beyond rank 8.
+    fn shape(x: &Primitive<Self>) -> Shape {
+        let x = x.inner();
+        if x.meta.is_tiled() { x.shape() } else { x.meta.shape().clone() }
     }
 }
 

@@ -4,7 +4,7 @@ use burn_aten_ops::{
     ErrorKind,
     plan::{Checked, Dims, Spec, Specs, check_shape},
 };
-use burn_backend::{Backend, Shape, TensorMetadata};
+use burn_backend::{Shape, TensorMetadata};
 use burn_ir::{BackendIr, CustomOpIr, HandleContainer, TensorId, TensorIr};
 use smallvec::{SmallVec, smallvec};
 
@@ -26,7 +26,7 @@ impl Work {
         new_id: impl Fn() -> TensorId,
     ) -> Checked<CustomOpIr>
     where
-        B: Backend<FloatTensorPrimitive = T, IntTensorPrimitive = T, BoolTensorPrimitive = T>,
+        B: AtenBackend<FloatTensorPrimitive = T, IntTensorPrimitive = T, BoolTensorPrimitive = T>,
         T: TensorMetadata,
     {
         let declare = |spec: Spec| {
@@ -85,7 +85,7 @@ impl Work {
         Ok(())
     }
 
-    fn outputs<B: Backend>(&self, inputs: &[Primitive<B>]) -> Checked<Specs> {
+    fn outputs<B: AtenBackend>(&self, inputs: &[Primitive<B>]) -> Checked<Specs> {
         let specs: SmallVec<[Spec; 3]> = inputs.iter().map(Primitive::spec).collect();
         let view = match self {
             Self::Call(call) => return call.outputs(&specs),

@@ -12,7 +12,7 @@ use super::Value;
 pub enum Type {
     /// [`Value::Tensor`].
     Tensor,
-    /// [`Value::Bool`].
+    /// [`Value::Bool`]. The integers 0 and 1 are converted on the way in.
     Bool,
     /// [`Value::Int`].
     Int,
@@ -46,10 +46,12 @@ impl Type {
         Self::Either(Box::new(self), Box::new(other))
     }
 
-    /// Whether `value` fits, once integers have become floats where this type asks for those.
+    /// Whether `value` fits, once integers have become floats or bools where this type asks for those.
     fn admit(&self, value: &mut Value) -> bool {
-        if let (Self::Float, Value::Int(int)) = (self, &*value) {
-            *value = Value::Float(*int as f64);
+        match (self, &*value) {
+            (Self::Float, &Value::Int(int)) => *value = Value::Float(int as f64),
+            (Self::Bool, &Value::Int(int @ (0 | 1))) => *value = Value::Bool(int == 1),
+            _ => {}
         }
         match (self, value) {
             (Self::Tensor, Value::Tensor(_))

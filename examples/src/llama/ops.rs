@@ -1,5 +1,6 @@
 //! The switch between burn-aten's operators and Burn's own. No other part of the model calls ours.
 
+use anyhow::Result;
 use burn::{
     nn::RmsNorm,
     tensor::{Int, Tensor, activation},
@@ -126,20 +127,21 @@ impl Ops {
     }
 
     /// The position of the largest element of a single row.
-    pub(crate) fn argmax(self, row: Tensor<2>) -> i64 {
-        match self {
+    pub(crate) fn argmax(self, row: Tensor<2>) -> Result<i64> {
+        Ok(match self {
             Self::Ours => {
                 let (_, index): (Tensor<2>, Tensor<2, Int>) = burn_aten::max_dim(row, -1, KeepDim);
-                burn_aten::item(index)
+                burn_aten::checked::item(index)?
             }
-            Self::Stock => row.argmax(1).into_scalar(),
-        }
+            Self::Stock => row.argmax(1).try_into_scalar()?,
+        })
     }
 
-    pub(crate) fn item(self, x: Tensor<1>) -> f64 {
-        match self {
-            Self::Ours => burn_aten::item(x),
-            Self::Stock => x.into_scalar(),
-        }
+    /// A lost device shows here, as an error.
+    pub(crate) fn item(self, x: Tensor<1>) -> Result<f64> {
+        Ok(match self {
+            Self::Ours => burn_aten::checked::item(x)?,
+            Self::Stock => x.try_into_scalar()?,
+        })
     }
 }

@@ -76,6 +76,7 @@ pub(super) struct Checkpoints {
 impl Checkpoints {
     pub fn open(folder: &Path, identity: Identity) -> Result<Self> {
         let shown = folder.display();
+        ensure!(!folder.is_file(), "cannot keep checkpoints in {shown}: it is not a folder");
         let lock = fs::create_dir_all(folder)
             .and_then(|()| File::create(folder.join("checkpoint.lock")))
             .with_context(|| format!("cannot keep checkpoints in {shown}"))?;

@@ -112,7 +112,7 @@ impl<'a> Run<'a> {
         let windows = corpus.windows(*seed, number, *batch, config.context + 1);
         let progress = number as f64 / WARM_UP_STEPS;
         let rate = PEAK_RATE * progress.min(progress.sqrt().recip());
-        let Step { loss, gradient_norm } = self.trainer.step(&windows, rate);
+        let Step { loss, gradient_norm } = self.trainer.step(&windows, rate)?;
         ensure!(
             loss.is_finite() && gradient_norm.is_finite(),
             "training diverged at step {number}: the loss is {loss}"

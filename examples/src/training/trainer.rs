@@ -1,5 +1,6 @@
 //! One step of training: the loss, its gradients, clipping and AdamW.
 
+use anyhow::Result;
 use burn::{
     module::{Module, ModuleVisitor, Param},
     optim::{AdamWConfig, GradientsParams, ModuleOptimizer},
@@ -34,12 +35,12 @@ impl Trainer {
     }
 
     /// Learns to predict each token of equally long `windows` from those before it.
-    pub fn step(&mut self, windows: &[&[u32]], learning_rate: f64) -> Step {
+    pub fn step(&mut self, windows: &[&[u32]], learning_rate: f64) -> Result<Step> {
         let loss = self.loss(windows);
         let mut gradients = GradientsParams::from_grads(loss.backward(), &self.model);
-        let gradient_norm = self.clip(&mut gradients);
+        let gradient_norm = self.clip(&mut gradients)?;
         self.model = self.optimizer.step(learning_rate, self.model.clone(), gradients);
-        Step { loss: self.ops.item(loss.without_autodiff()), gradient_norm }
+        Ok(Step { loss: self.ops.item(loss.without_autodiff())?, gradient_norm })
     }
 
     fn loss(&self, windows: &[&[u32]]) -> Tensor<1> {
@@ -55,14 +56,14 @@ impl Trainer {
     }
 
     /// Scales all the gradients alike, as PyTorch does. Burn's own clipping takes each by itself.
-    fn clip(&self, gradients: &mut GradientsParams) -> f64 {
+    fn clip(&self, gradients: &mut GradientsParams) -> Result<f64> {
         let mut norms = Norms { ops: self.ops, gradients, each: Vec::new() };
         self.model.visit(&mut norms);
-        let norm = self.ops.item(self.ops.norm(Tensor::cat(norms.each, 0)));
+        let norm = self.ops.item(self.ops.norm(Tensor::cat(norms.each, 0)))?;
         if norm > MAX_GRADIENT_NORM {
             self.model.visit(&mut Scale { gradients, factor: MAX_GRADIENT_NORM / norm });
         }
-        norm
+        Ok(norm)
     }
 }
 

@@ -106,11 +106,16 @@ fn streamed(folder: &Path, prompt: &[u32], tokens: &[u32]) -> Vec<String> {
     pieces
 }
 
+/// Stock Burn tunes a kernel for each new shape, which takes minutes on software Vulkan.
+pub fn ops_on(device: &str) -> &'static [Ops] {
+    if device == "wgpu" { &[Ops::Ours] } else { &Ops::BOTH }
+}
+
 fn with_every_model(test: impl Fn(&str, &Llama, Ops, &Expected, f64)) {
     for device in device::compiled() {
         for name in [TIED, UNTIED] {
             let model = load(&fixture(name), &device::open(device).unwrap()).unwrap();
-            for ops in Ops::BOTH {
+            for &ops in ops_on(device) {
                 let case = format!("{name} on {device} with {ops:?}");
                 test(&case, &model, ops, &expected(name), tolerance(device));
             }

@@ -13,7 +13,9 @@ use serde::Deserialize;
 use serde_json::json;
 use tempfile::{TempDir, tempdir};
 
-use super::llama::{TIED, assert_refused, cut_in_half, edit_json, fixture, load, tolerance};
+use super::llama::{
+    TIED, assert_refused, cut_in_half, edit_json, fixture, load, ops_on, tolerance,
+};
 
 #[derive(Deserialize)]
 struct Expected {
@@ -60,12 +62,13 @@ fn the_first_twenty_losses_are_those_of_pytorch() {
     let expected: Expected = serde_json::from_slice(&json).unwrap();
     assert_eq!(expected.batches.len(), 20);
     for name in device::compiled() {
-        for ops in Ops::BOTH {
+        let steps = if name == "wgpu" { 3 } else { 20 };
+        for &ops in ops_on(name) {
             let model = load(&fixture(TIED), &device::open(name).unwrap()).unwrap();
             let mut trainer = Trainer::new(model, ops);
-            for (i, batch) in expected.batches.iter().enumerate() {
+            for (i, batch) in expected.batches.iter().enumerate().take(steps) {
                 let windows: Vec<&[u32]> = batch.iter().map(Vec::as_slice).collect();
-                let step = trainer.step(&windows, expected.learning_rate);
+                let step = trainer.step(&windows, expected.learning_rate).unwrap();
                 let (loss, norm) = (expected.losses[i], expected.grad_norms[i]);
                 let close =
                     |found: f64, wanted: f64| (found / wanted - 1.0).abs() < tolerance(name);

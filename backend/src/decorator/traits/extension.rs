@@ -2,7 +2,7 @@
 
 use burn_aten_ops::plan::{Call, Checked, Layout, View};
 use burn_backend::{
-    Backend,
+    Backend, Shape,
     tensor::{BoolTensor, FloatTensor, IntTensor},
 };
 
@@ -32,6 +32,10 @@ impl<B: AtenBackend> AtenBackend for Aten<B> {
 
     fn layout(x: &Primitive<Self>) -> Option<Layout> {
         B::layout(&relabel::<Self, B>(x.clone()))
+    }
+
+    fn shape(x: &Primitive<Self>) -> Shape {
+        B::shape(&relabel::<Self, B>(x.clone()))
     }
 }
 

@@ -268,7 +268,10 @@ impl<const N: usize> FloatKernel for Backward<N> {
                 let magnitude = magnitude(x);
                 let shift = ln_sum * k.full((1.0 - p) / p);
                 let root = ln_ratio(magnitude, k, f).mul_add(k.full(p - 1.0), shift).exp_half();
-                let at_zero = magnitude.simd_eq(k.full(0.0)) & !k.is_nan();
+                // A zero has no gradient, unless PyTorch's other factor `norm^(1 - p)` is not finite.
+                let finite = (k * k.full((1.0 - p).signum())).simd_lt(k.full(f64::INFINITY))
+                    | k.simd_lt(k.full(0.0));
+                let at_zero = magnitude.simd_eq(k.full(0.0)) & finite;
                 along(x, magnitude, at_zero.select(magnitude, root * grad * root))
             });
         }
