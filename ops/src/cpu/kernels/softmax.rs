@@ -58,9 +58,9 @@ impl FloatKernel for Forward {
         );
         if self.0 == SoftmaxForm::Log {
             let [shift] = with!(lanewise([&sum]), |[sum]| [sum.ln()]);
-            return with!(group.map(x, [&peak, &shift], y), |[x], [peak, shift]| [x
-                - peak
-                - shift]);
+            return with!(group.map(x, [&peak, &shift], y), |[x], [peak, shift]| {
+                [x - peak - shift]
+            });
         }
         let [scale] = inverse(&sum);
         with!(group.map(x, [&peak, &scale], y), |[x], [peak, scale]| [
