@@ -13,7 +13,10 @@
     )
 )]
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::{
+    cell::Cell,
+    panic::{AssertUnwindSafe, catch_unwind},
+};
 
 use burn::backend::{
     BackendTensor, Dispatch, DispatchAutodiffContext, DispatchDevice, DispatchKindConversion,
@@ -152,13 +155,31 @@ pub(crate) fn require_dtype(device: &DispatchDevice, dtype: DType) -> Checked<()
     if supported { Ok(()) } else { Err(ErrorKind::UnsupportedDType { dtype }) }
 }
 
-/// Runs those of Burn's operators that can only report a lost device by a panic.
+thread_local! {
+    static GUARDED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs those of Burn's operators that can only report a failure by a panic.
 pub(crate) fn guarded<T>(body: impl FnOnce() -> Checked<T>) -> Checked<T> {
-    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| {
+    let outer = GUARDED.replace(true);
+    let result = catch_unwind(AssertUnwindSafe(body));
+    GUARDED.set(outer);
+    result.unwrap_or_else(|panic| {
         let message = panic.downcast_ref::<String>().map(String::as_str);
         let message = message.or_else(|| panic.downcast_ref::<&str>().copied());
-        Err(ErrorKind::Device { reason: message.unwrap_or("the device failed").to_owned() })
+        let reason = message.unwrap_or("the device failed").to_owned();
+        Err(panic.downcast().map_or(ErrorKind::Device { reason }, |refusal| *refusal))
     })
+}
+
+/// Leaves a pass of Burn's that cannot return an error. Within [`guarded`] the refusal comes out
+/// whole and nothing is printed; elsewhere this is a panic.
+#[cfg(feature = "autodiff")]
+pub(crate) fn abandon(pass: &str, refusal: ErrorKind) -> ! {
+    if GUARDED.get() {
+        std::panic::resume_unwind(Box::new(refusal));
+    }
+    panic!("burn_aten: {pass} pass: {refusal}")
 }
 
 /// Puts a tensor into `context`. One that had no autodiff becomes a constant there.

@@ -21,6 +21,7 @@ use super::{
 };
 use crate::{
     adapters::work::Work,
+    dispatch::abandon,
     extension::{AtenBackend, Primitive, Primitives, span},
 };
 
@@ -133,7 +134,7 @@ impl<B: AtenBackend, const N: usize> RetroForward for Again<B, N> {
 /// only the device can fail here, as when it runs out of memory.
 fn rerun<B: AtenBackend>(pass: &'static str, work: &Work, inputs: Primitives<B>) -> Primitives<B> {
     let _span = span(pass, work, inputs.iter().map(Primitive::shape));
-    work.run::<B>(inputs, None).unwrap_or_else(|refusal| panic!("{pass} pass: {refusal}"))
+    work.run::<B>(inputs, None).unwrap_or_else(|refusal| abandon(pass, refusal))
 }
 
 fn float<B: AtenBackend>(primitive: Primitive<B>) -> FloatTensor<B> {

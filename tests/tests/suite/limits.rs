@@ -1,9 +1,9 @@
 //! Absurd arguments are refused before anything is allocated or launched.
 
-use burn::tensor::{Device, Tensor};
+use burn::tensor::{Device, Float, Tensor};
 use burn_aten::{
     self as aten, Error, ErrorKind, KeepDim, MAX_PIECES, checked,
-    registry::{Registry, Value},
+    registry::{AnyTensor, Registry, Value},
 };
 use burn_aten_tests::{assert_is, counting, on_every_device};
 
@@ -60,6 +60,24 @@ fn a_view_may_be_larger_than_memory_but_a_result_may_not() {
         assert!(matches!(refusal.kind(), ErrorKind::OutOfMemory { .. }), "{refusal}");
     }
     assert_too_large(checked::split(vast, 1, 0));
+}
+
+#[test]
+fn a_gradient_larger_than_memory_is_refused() {
+    let registry = Registry::new();
+    let call = |name, args| match registry.resolve(name).unwrap().call(args).unwrap().pop() {
+        Some(Value::Tensor(result)) => result,
+        other => panic!("{name} gave {other:?}"),
+    };
+    let one = || AnyTensor::from_tensor(Tensor::<1>::ones([1], &Device::flex())).unwrap();
+    let gradient = |len: i64| {
+        let leaf = one().require_grad().unwrap();
+        let repeated = call("expand", vec![leaf.clone().into(), vec![Value::Int(len)].into()]);
+        call("max", vec![repeated.into()]).weighted_grad(one(), &leaf)
+    };
+    let refusal = gradient(1 << 56).unwrap_err();
+    assert!(matches!(refusal.kind(), ErrorKind::OutOfMemory { .. }), "{refusal}");
+    assert_is::<1, Float>(gradient(4).unwrap().into_tensor().unwrap(), [1], &[1.]);
 }
 
 #[test]
