@@ -73,7 +73,7 @@ fn a_gradient_larger_than_memory_is_refused() {
     let gradient = |len: i64| {
         let leaf = one().require_grad().unwrap();
         let repeated = call("expand", vec![leaf.clone().into(), vec![Value::Int(len)].into()]);
-        call("max", vec![repeated.into()]).weighted_grad(one(), &leaf)
+        call("amax", vec![repeated.into(), Value::Int(0), true.into()]).weighted_grad(one(), &leaf)
     };
     let refusal = gradient(1 << 56).unwrap_err();
     assert!(matches!(refusal.kind(), ErrorKind::OutOfMemory { .. }), "{refusal}");
