@@ -1,8 +1,11 @@
 //! PyTorch's views, reductions and activations on [`ndarray`] arrays.
 //!
 //! The functions take arrays of any layout and run on SIMD and on rayon's threads. Shapes, tie
-//! rules and refusals are PyTorch's; values are those of the float64 result, rounded; and the bits
-//! do not depend on the number of threads.
+//! rules and refusals are PyTorch's, and the bits do not depend on the number of threads.
+//!
+//! Views and extrema are exact. For `f32` inputs within ±4, the other results are measured to lie
+//! within 8 units in the last place of the true value, and gelu's within 21. The errors of gelu and
+//! softmax grow in their tails.
 //!
 //! ```
 //! use burn_aten_ops as ops;

@@ -9,7 +9,7 @@ use std::{
     ops::Range,
     panic::{self, AssertUnwindSafe},
     sync::{
-        Arc, Mutex, PoisonError,
+        Arc, LazyLock, Mutex, PoisonError,
         atomic::{AtomicUsize, Ordering},
     },
 };
@@ -21,6 +21,10 @@ const CLAIMS_PER_SHARE: usize = 64;
 
 /// How often the caller looks for the last tasks' end before it starts to give up its core.
 const SPINS: usize = 1 << 10;
+
+/// How many helpers for each of its threads may wait in a pool's queue. A helper holds its job's
+/// memory until it starts, and a pool that is this far behind is busy with other work.
+const MOST_WAITING: usize = 64;
 
 /// One thread's run of tasks, on a cache line of its own. Long runs keep memory streaming, and keep
 /// threads from faulting in the same huge page.
@@ -68,12 +72,25 @@ impl Job {
     }
 }
 
+/// A ticket for a helper to hold until it starts, or `None` if too many are waiting. The tickets
+/// are counted by their `Arc`: one for the threads that use the global pool from outside, and one
+/// for each worker of any pool.
+fn ticket() -> Option<Arc<()>> {
+    static OF_OUTSIDERS: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
+    thread_local!(static OF_WORKER: Arc<()> = Arc::default());
+    let ticket = match rayon::current_thread_index() {
+        Some(_) => OF_WORKER.with(Arc::clone),
+        None => Arc::clone(&OF_OUTSIDERS),
+    };
+    (Arc::strong_count(&ticket) <= MOST_WAITING * rayon::current_num_threads()).then_some(ticket)
+}
+
 /// Runs `task` once for each number below `count`; on this thread alone unless `parallel`.
 pub(super) fn for_each(count: usize, parallel: bool, task: Task<'_>) {
     let threads = if parallel { rayon::current_num_threads().min(count) } else { 1 };
-    if threads < 2 {
+    let Some(ticket) = (threads > 1).then(ticket).flatten() else {
         return (0..count).for_each(task);
-    }
+    };
     let each = count.div_ceil(threads);
     let share = |thread| Share {
         next: AtomicUsize::new(thread * each),
@@ -88,8 +105,11 @@ pub(super) fn for_each(count: usize, parallel: bool, task: Task<'_>) {
         panic: Mutex::new(None),
     });
     for thread in 1..threads {
-        let job = Arc::clone(&job);
-        rayon::spawn(move || job.work(thread));
+        let (job, ticket) = (Arc::clone(&job), Arc::clone(&ticket));
+        rayon::spawn(move || {
+            drop(ticket);
+            job.work(thread);
+        });
     }
     job.work(0);
     let mut spins = 0;

@@ -107,7 +107,8 @@ pub fn dim_order(argument: &'static str, layout: &Layout) -> Checked<()> {
     Err(ErrorKind::invalid(argument, "in default or channels-last dim order", found))
 }
 
-/// `rms_norm`. `eps` defaults to the epsilon of the type computed in.
+/// `rms_norm`. The weight may be of any float dtype. `eps` defaults to the epsilon of `f64` for such
+/// an input, and else to that of `f32`.
 pub fn rms_norm(
     x: &Spec,
     normalized_shape: &[impl Index],
@@ -126,7 +127,7 @@ pub fn rms_norm(
         return Err(ErrorKind::invalid("normalized_shape", expected, list(normalized_shape)));
     }
     if let Some(weight) = weight {
-        matching("weight", weight, &x.shape[first..], x.dtype)?;
+        matching("weight", weight, &x.shape[first..], float("weight", weight.dtype)?)?;
     }
     let epsilon = if x.dtype == DType::F64 { f64::EPSILON } else { f32::EPSILON.into() };
     Ok(Call::RmsNorm { dims: (first..rank).collect(), eps: eps.unwrap_or(epsilon) })
@@ -241,6 +242,9 @@ pub fn item(shape: &[usize]) -> Checked<()> {
 /// `sym_size.int`: unlike elsewhere, a negative dim is refused.
 pub fn sym_size(shape: &[usize], dim: impl Index) -> Checked<usize> {
     let dim = dim.to_i64();
+    if dim < 0 {
+        return Err(ErrorKind::invalid("dim", "0 or more", dim));
+    }
     let size = usize::try_from(dim).ok().and_then(|dim| shape.get(dim));
     size.copied().ok_or(ErrorKind::DimOutOfRange { argument: "dim", dim, rank: shape.len() })
 }

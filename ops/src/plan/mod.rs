@@ -7,6 +7,7 @@ mod call;
 pub mod check;
 mod dims;
 mod layout;
+mod memory_format;
 pub mod series;
 mod split;
 mod view;
@@ -15,6 +16,7 @@ pub use axes::{Axes, Axis, MAX_OPERANDS};
 pub use call::{Activation, Approximate, Call, Side, SoftmaxForm, Spec, Specs};
 pub use dims::{DimSet, Dims, MAX_RANK, check_shape, wrap_dim};
 pub use layout::{Layout, Strides};
+pub use memory_format::MemoryFormat;
 pub use split::{MAX_PIECES, Split};
 pub use view::{Span, Spans, View};
 

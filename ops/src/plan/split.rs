@@ -1,7 +1,7 @@
 //! The rules of the operators that cut one dim into pieces.
 
 use super::{
-    Checked, Span, View,
+    Checked, DimSet, Span, View,
     view::{existing_dim, list},
 };
 use crate::{ErrorKind, Index};
@@ -60,6 +60,13 @@ impl Split {
             0 => Self::from_fn(dim, chunks, |_| 0),
             size => Self::by_size(shape, size.div_ceil(chunks as u64) as i64, dim),
         }
+    }
+
+    /// `unbind.int`: a piece for each position, and the reshape that drops the dim from a piece.
+    pub fn unbind(shape: &[usize], dim: impl Index) -> Checked<(Self, View)> {
+        let dim = existing_dim(shape, dim)?;
+        let split = Self::from_fn(dim, shape[dim] as i64, |_| 1)?;
+        Ok((split, View::Reshape(DimSet::one(dim).remove(shape))))
     }
 
     /// The view of each piece of a tensor of `shape`.

@@ -290,12 +290,14 @@ impl View {
 
     /// `squeeze.dim`: a dim of any size but 1 stays.
     pub fn squeeze(shape: &[usize], dim: impl Index) -> Checked<Self> {
-        let dim = wrap_dim("dim", dim, shape.len())?;
-        let mut result = Dims::from_slice(shape);
-        if shape.get(dim) == Some(&1) {
-            result.remove(dim);
-        }
-        Ok(Self::Reshape(result))
+        Self::squeeze_dims(shape, &[dim])
+    }
+
+    /// `squeeze.dims`: the same for each of `dims`, which must be distinct.
+    pub fn squeeze_dims(shape: &[usize], dims: &[impl Index]) -> Checked<Self> {
+        let named = DimSet::distinct("dim", dims, shape.len())?;
+        let dropped: DimSet = named.iter().filter(|&dim| shape.get(dim) == Some(&1)).collect();
+        Ok(Self::Reshape(dropped.remove(shape)))
     }
 
     /// `flatten.using_ints`: a 0-dim tensor gets shape `[1]`.

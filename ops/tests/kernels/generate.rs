@@ -32,7 +32,7 @@ impl Rng {
     }
 
     /// Uniform in `-1..1`.
-    fn signed(&mut self) -> f64 {
+    pub fn signed(&mut self) -> f64 {
         self.word() as i64 as f64 / i64::MAX as f64
     }
 }

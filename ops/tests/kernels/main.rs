@@ -1,5 +1,6 @@
 //! The layout arithmetic against brute force, and the CPU kernels against a scalar `f64` reference.
 
+mod accuracy;
 mod case;
 mod formulas;
 mod generate;

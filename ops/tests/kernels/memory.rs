@@ -1,9 +1,12 @@
-//! What a reduction allocates, and how far it can count.
+//! What a call allocates, and how far it can count.
 
 use std::{
     alloc::{self, GlobalAlloc, System},
     cell::Cell,
-    sync::atomic::{AtomicIsize, Ordering::SeqCst},
+    sync::{
+        Barrier, Mutex,
+        atomic::{AtomicIsize, Ordering::SeqCst},
+    },
 };
 
 use burn_aten_ops::{
@@ -20,7 +23,7 @@ use crate::{
 };
 
 thread_local! {
-    /// Set on one pool's threads alone, so that the tests which run meanwhile do not count.
+    /// Set on the counting test's pool alone, so that the tests which run meanwhile do not count.
     static COUNTED: Cell<bool> = const { Cell::new(false) };
 }
 static LIVE: AtomicIsize = AtomicIsize::new(0);
@@ -58,8 +61,37 @@ unsafe impl GlobalAlloc for Counting {
     }
 }
 
+/// Held by a test while it counts.
+static COUNTER: Mutex<()> = Mutex::new(());
+
+#[test]
+fn calls_leave_little_behind_in_a_pool_that_is_busy() {
+    let _turn = COUNTER.lock();
+    let pool = ThreadPoolBuilder::new().num_threads(2).start_handler(|_| COUNTED.set(true));
+    let bytes = vec![0u8; 1 << 19];
+    let call = Call::Extrema { dims: DimSet::one(0), side: None, nans_tie: false };
+    let live_after = |calls: usize| {
+        for _ in 0..calls {
+            let x = Input::new(&bytes, DType::U8, Layout::contiguous(&[bytes.len()]));
+            cpu::run(&call, &[Source::Shared(x)], None).unwrap();
+        }
+        LIVE.load(SeqCst)
+    };
+    // One thread makes the calls while the other waits, so neither starts a helper.
+    let both = Barrier::new(2);
+    let growth = pool.build().unwrap().broadcast(|thread| {
+        both.wait();
+        let growth = (thread.index() == 0).then(|| [200, 2000].map(live_after));
+        both.wait();
+        growth
+    });
+    let [before, after] = growth[0].unwrap();
+    assert!(after - before < 2000 * 16, "2000 calls left {} bytes", after - before);
+}
+
 #[test]
 fn a_reduction_of_any_layout_allocates_a_small_fraction_of_its_input() {
+    let _turn = COUNTER.lock();
     let pool = ThreadPoolBuilder::new().num_threads(2).start_handler(|_| COUNTED.set(true));
     let (pool, rng) = (pool.build().unwrap(), &mut Rng(0));
     let shape = [2048, 2048];

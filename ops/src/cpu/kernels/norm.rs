@@ -135,6 +135,15 @@ pub fn squares<S: Simd, V: Floats<S>, const N: usize>(
     [sum, scale]
 }
 
+/// The product of a scale from [`squares`] and `inverse`, as two factors of similar size. The scale
+/// by itself would take a small element below the least float before `inverse` brought it back.
+#[inline(always)]
+pub fn balanced<S: Simd, V: Floats<S>>(scale: V, inverse: V) -> [V; 2] {
+    // The scale is an even power of two, so its root is exact.
+    let root = scale.sqrt();
+    [root, root * inverse]
+}
+
 /// The largest magnitude if `p` is positive, and else the smallest; NaN if there is one.
 fn pivot<S: Simd, V: Floats<S>, const N: usize>(
     group: &mut Group<'_, S, V>,
@@ -237,12 +246,12 @@ impl<const N: usize> FloatKernel for Backward<N> {
             with!(group.map(x, [&grad], dx), |x, [grad]| along(x, magnitude(x), grad));
         } else if p == 2.0 {
             let [sum, scale] = squares::<S, V, N>(group, 0.0);
-            let [inverse] = with!(lanewise([&sum]), |[sum]| [sum
-                .simd_eq(sum.full(0.0))
-                .select(sum, sum.sqrt().recip())]);
-            with!(group.map(x, [&scale, &inverse, &grad], dx), |mut x, [scale, inverse, grad]| {
+            let [a, b] = with!(lanewise([&sum, &scale]), |[sum, scale]| {
+                balanced(scale, sum.simd_eq(sum.full(0.0)).select(sum, sum.sqrt().recip()))
+            });
+            with!(group.map(x, [&a, &b, &grad], dx), |mut x, [a, b, grad]| {
                 for part in &mut x {
-                    *part = *part * scale * inverse * grad;
+                    *part = *part * a * b * grad;
                 }
                 x
             });
@@ -261,8 +270,12 @@ impl<const N: usize> FloatKernel for Backward<N> {
                 along(x, magnitude, ties(magnitude, norm) * share)
             });
         } else {
-            let [_, k, f, ln_sum] = powers::<S, V, N>(group, p, 1.0);
+            let [pivot, k, f, ln_sum] = powers::<S, V, N>(group, p, 1.0);
             let p = finite(p);
+            // Above 1, PyTorch gives a lane of zeros no gradient, even from an infinite one.
+            let [grad] = with!(lanewise([&pivot, &grad]), |[pivot, grad]| {
+                [if p > 1.0 { pivot.simd_eq(pivot.full(0.0)).select(pivot, grad) } else { grad }]
+            });
             // `(|x| / norm)^(p - 1)`, where the norm is `pivot sum^(1 / p)`.
             with!(group.map(x, [&k, &f, &ln_sum, &grad], dx), |x, [k, f, ln_sum, grad]| {
                 let magnitude = magnitude(x);
@@ -272,7 +285,7 @@ impl<const N: usize> FloatKernel for Backward<N> {
                 let finite = (k * k.full((1.0 - p).signum())).simd_lt(k.full(f64::INFINITY))
                     | k.simd_lt(k.full(0.0));
                 let at_zero = magnitude.simd_eq(k.full(0.0)) & finite;
-                along(x, magnitude, at_zero.select(magnitude, root * grad * root))
+                along(x, magnitude, at_zero.select(magnitude * grad, root * grad * root))
             });
         }
     }

@@ -2,7 +2,7 @@
 
 use fearless_simd::prelude::*;
 
-use super::norm::squares;
+use super::norm::{balanced, squares};
 use crate::{
     DType,
     cpu::{
@@ -29,10 +29,10 @@ impl Settings {
     /// `1 / rms` of slot 0 as two factors, since it can be out of range when `x / rms` is not.
     fn factors<S: Simd, V: Floats<S>>(self, group: &mut Group<'_, S, V>) -> [Lanes<S, V>; 2] {
         let [sum, scale] = squares::<S, V, 1>(group, self.eps * self.len);
-        let [inverse] = with!(lanewise([&sum, &scale]), |[sum, scale]| {
-            [(sum / sum.full(self.len) + sum.full(self.eps) * scale * scale).sqrt().recip()]
-        });
-        [scale, inverse]
+        with!(lanewise([&sum, &scale]), |[sum, scale]| {
+            let mean = sum / sum.full(self.len) + sum.full(self.eps) * scale * scale;
+            balanced(scale, mean.sqrt().recip())
+        })
     }
 }
 
