@@ -1,11 +1,19 @@
-//! Whether a CUDA device can be opened. CubeCL finds out by panicking on a worker thread.
+//! Whether a CUDA device can be opened, and its kernels compiled.
+//! CubeCL finds out by panicking on a worker thread.
+
+use std::path::{Path, PathBuf};
 
 use burn_aten_ops::{ErrorKind, plan::Checked};
-use cudarc::driver::{CudaContext, sys};
+use cudarc::{
+    driver::{CudaContext, sys},
+    nvrtc,
+};
+
+/// Where CubeCL's LLVM compiler looks for the toolkit, unless `CUDA_PATH` is set.
+const USUAL_TOOLKITS: [&str; 4] = ["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda", "/usr"];
 
 /// Refuses an `index` that names no CUDA device, and says why.
 pub fn check_device(index: usize) -> Checked<()> {
-    let refuse = |reason: String| Err(ErrorKind::Device { reason });
     // SAFETY: this only loads NVIDIA's driver library, as any use of CUDA does.
     if !unsafe { sys::is_culib_present() } {
         return refuse("no NVIDIA driver was found: its CUDA library cannot be loaded".into());
@@ -14,5 +22,53 @@ pub fn check_device(index: usize) -> Checked<()> {
         Ok(count) if index < count as usize => Ok(()),
         Ok(count) => refuse(format!("there is no CUDA device {index}: the driver has {count}")),
         Err(error) => refuse(format!("the NVIDIA driver has no usable device: {:?}", error.0)),
+    }
+}
+
+/// Refuses a machine where CubeCL's LLVM compiler would find no `libdevice`, which any `exp` needs.
+pub fn check_libdevice(cuda_path: Option<PathBuf>) -> Checked<()> {
+    let has_folder = |toolkit: &PathBuf| toolkit.join("nvvm/libdevice").is_dir();
+    let usual = || USUAL_TOOLKITS.map(PathBuf::from).into_iter().find(has_folder);
+    check_file(cuda_path.or_else(usual).as_deref(), "nvvm/libdevice/libdevice.10.bc")
+}
+
+/// Refuses a machine where CubeCL's C++ compiler would find no NVRTC, or no headers in `toolkit`.
+pub fn check_nvrtc(toolkit: Option<&Path>) -> Checked<()> {
+    // SAFETY: this only loads NVIDIA's compiler library.
+    if !unsafe { nvrtc::sys::is_culib_present() } {
+        return refuse("the CUDA toolkit's NVRTC library cannot be loaded".into());
+    }
+    check_file(toolkit, "include/cuda_runtime.h")
+}
+
+fn check_file(toolkit: Option<&Path>, file: &str) -> Checked<()> {
+    let problem = match toolkit {
+        Some(toolkit) if toolkit.join(file).is_file() => return Ok(()),
+        Some(toolkit) => format!("{} has no {file}", toolkit.display()),
+        None => format!("no CUDA toolkit with {file} was found"),
+    };
+    refuse(format!("{problem}, which the kernels need: set CUDA_PATH to a toolkit that has it"))
+}
+
+fn refuse(reason: String) -> Checked<()> {
+    Err(ErrorKind::Device { reason })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn a_toolkit_without_libdevice_is_refused() {
+        let toolkit = tempfile::tempdir().unwrap();
+        let check = || check_libdevice(Some(toolkit.path().to_owned()));
+        let folder = toolkit.path().join("nvvm/libdevice");
+        fs::create_dir_all(&folder).unwrap();
+        let message = check().unwrap_err().to_string();
+        assert!(message.contains("libdevice.10.bc") && message.contains("CUDA_PATH"), "{message}");
+        fs::write(folder.join("libdevice.10.bc"), "").unwrap();
+        assert_eq!(check(), Ok(()));
     }
 }

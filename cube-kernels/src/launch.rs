@@ -2,7 +2,7 @@
 
 use burn_aten_ops::{
     DType, ErrorKind,
-    plan::{Call, Checked},
+    plan::{Call, Checked, Spec},
 };
 use cubecl::{
     features::Plane,
@@ -31,6 +31,8 @@ pub fn limits(client: &Client) -> Limits {
         busy_units: size
             .map_or(Limits::WEBGPU.busy_units, |count| count * Limits::UNITS_PER_MULTIPROCESSOR),
         buffer_bytes: properties.memory.max_page_size,
+        // CubeCL's CPU runtime offers them, but computes every address in 64 bits.
+        narrow_addresses: hardware.num_cpu_cores.is_none(),
         wide_addresses: properties.supports_address(AddressType::U64),
         ..Limits::WEBGPU
     }
@@ -73,6 +75,15 @@ pub fn run(
         }
     }
     Ok(handles.into_iter().skip(tensors.len()).zip(plan.outputs).collect())
+}
+
+/// Whether [`run`] could refuse a valid call with these inputs and outputs, in some layout.
+pub fn may_refuse(client: &Client, tensors: &[Spec]) -> bool {
+    let limits = limits(client);
+    tensors.iter().any(|Spec { shape, dtype }| {
+        let usable = *dtype == DType::Bool || check_dtype(client, *dtype).is_ok();
+        !usable || !limits.surely_fit(shape.iter().product())
+    })
 }
 
 pub(crate) fn address_type(launch: &Launch) -> AddressType {

@@ -16,4 +16,4 @@ mod nvrtc;
 pub mod plan;
 
 #[cfg(feature = "cubecl")]
-pub use launch::{limits, run};
+pub use launch::{limits, may_refuse, run};

@@ -1,6 +1,6 @@
 //! Transcendental functions. SPIR-V and WGSL have none for `f64`, and a coarse `log` for `f32`.
 
-use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E, SQRT_2};
 
 use burn_aten_ops::plan::series::{EXP, LN};
 use cubecl::prelude::*;
@@ -54,16 +54,16 @@ pub fn exponential(x: Num) -> Num {
     }
 }
 
-/// `ln |x|` as `exponent ln 2 + rest`.
+/// `|x|` as `significand 2^exponent`, with a significand in `1/√2..√2`.
 #[derive(CubeType)]
-struct Logarithm {
+struct Parts {
     exponent: Num,
-    rest: Num,
+    significand: Num,
 }
 
-/// The logarithm of a regular `x`.
+/// The parts of a regular `x`.
 #[cube]
-fn split_logarithm(x: Num) -> Logarithm {
+fn parts_of(x: Num) -> Parts {
     let float = precision().comptime();
     let shift = bits(float.mantissa);
     // A subnormal's bits count its multiples of the least one, and that count is a normal number.
@@ -73,25 +73,39 @@ fn split_logarithm(x: Num) -> Logarithm {
     let lift = select(subnormal, bits(float.bias + float.mantissa - 1), bits(0));
 
     let exponent = (normal - bits(float.bits_of(FRAC_1_SQRT_2))) >> shift;
-    let m = Num::reinterpret(normal - (exponent << shift));
-    let s = (m - num(1.0)) / (m + num(1.0));
-    let rest = s * polynomial(s * s, float.pick(LN));
-    Logarithm { exponent: Num::cast_from(exponent - lift), rest }
+    let significand = Num::reinterpret(normal - (exponent << shift));
+    Parts { exponent: Num::cast_from(exponent - lift), significand }
+}
+
+/// `ln(2^exponent a / b)`, where `a / b` is in `1/√2..√2`.
+#[cube]
+fn scaled_log_ratio(exponent: Num, a: Num, b: Num) -> Num {
+    let float = precision().comptime();
+    let s = (a - b) / (a + b);
+    exponent * num(LN_2) + s * polynomial(s * s, float.pick(LN))
 }
 
 /// `ln x`, for a regular and positive `x`.
 #[cube]
 pub fn logarithm(x: Num) -> Num {
-    let split = split_logarithm(x);
-    split.exponent * num(LN_2) + split.rest
+    let parts = parts_of(x);
+    scaled_log_ratio(parts.exponent, parts.significand, num(1.0))
 }
 
 /// `ln |a / b|`, for regular `a` and `b`, even where the quotient would overflow or underflow.
+///
+/// A norm multiplies this by `p`, so it must be accurate near 0. A difference of two logarithms is
+/// not, and as a fused multiply-add it is not even 0 for equal arguments.
 #[cube]
 pub fn log_ratio(a: Num, b: Num) -> Num {
-    let above = split_logarithm(a);
-    let below = split_logarithm(b);
-    (above.exponent - below.exponent) * num(LN_2) + (above.rest - below.rest)
+    let above = parts_of(a);
+    let below = parts_of(b);
+    let too_high = above.significand > below.significand * num(SQRT_2);
+    let too_low = below.significand > above.significand * num(SQRT_2);
+    let carry = select(too_high, num(1.0), select(too_low, num(-1.0), num(0.0)));
+    let factor = select(too_high, num(2.0), select(too_low, num(0.5), num(1.0)));
+    let exponent = above.exponent - below.exponent + carry;
+    scaled_log_ratio(exponent, above.significand, below.significand * factor)
 }
 
 /// `ln x` where `x` is zero, infinite or NaN, and 0 where it is regular.

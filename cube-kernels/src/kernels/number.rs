@@ -164,6 +164,12 @@ pub fn is_regular(x: Num) -> bool {
     nonzero && finite
 }
 
+/// `0 x`: NaN if `x` is infinite or NaN. A compiler may take the product itself for 0.
+#[cube]
+pub fn zero_times(x: Num) -> Num {
+    select(unsigned_bits(x) < infinity_bits(), num(0.0), nan())
+}
+
 /// An integer that is ordered as `x` is. The two zeros tie, and NaN is the extreme of `side`.
 #[cube]
 pub fn rank_of(x: Num, #[comptime] side: Side) -> Bits {
@@ -192,6 +198,14 @@ pub fn binade(x: Num) -> Num {
     let least = bits(float.power_bits(1 - float.bias));
     let most = bits(float.power_bits(float.bias - 1));
     Num::reinterpret(min(max(Bits::reinterpret(x) & infinity_bits(), least), most))
+}
+
+/// The power of two at or below the root of `power`, a normal power of two.
+#[cube]
+pub fn root_binade(power: Num) -> Num {
+    let float = precision().comptime();
+    let halfway = (Bits::reinterpret(power) >> bits(1)) + bits(float.power_bits(0) / 2);
+    Num::reinterpret(halfway & infinity_bits())
 }
 
 /// `1 / binade(x)`, exactly.

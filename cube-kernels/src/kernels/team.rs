@@ -44,16 +44,31 @@ pub fn set_state(states: &mut States, #[comptime] lane: usize, state: State) {
     states.values[at + 2] = state.extra;
 }
 
+/// Merges a partner's state, with that of the lower unit first. A fused multiply-add rounds only
+/// one of two products, so partners that each put their own state first would get different sums.
 #[cube]
-fn merge_into(
+fn merge_partner(
     states: &mut States,
     #[comptime] lane: usize,
-    other: State,
+    partner: State,
+    mask: u32,
     p: Num,
     #[comptime] program: Program,
 ) {
-    let both = merged(get_state(&*states, lane), other, p, program.op);
+    let own = get_state(&*states, lane);
+    let is_lower = (UNIT_POS & mask) == 0u32;
+    let both = merged(pick(is_lower, own, partner), pick(is_lower, partner, own), p, program.op);
     set_state(states, lane, both);
+}
+
+#[cube]
+fn pick(first: bool, a: State, b: State) -> State {
+    State {
+        lead: select(first, a.lead, b.lead),
+        index: select(first, a.index, b.index),
+        sum: select(first, a.sum, b.sum),
+        extra: select(first, a.extra, b.extra),
+    }
 }
 
 /// The partner's value of a field, if the operator uses the field.
@@ -87,7 +102,7 @@ pub fn share_states(
                     sum: shuffled::<Num>(own.sum, mask, program.op.state().1 != Weighting::None),
                     extra: shuffled::<Num>(own.extra, mask, program.op.has_extra()),
                 };
-                merge_into(states, lane, other, p, program);
+                merge_partner(states, lane, other, mask, p, program);
             }
             mask *= 2u32;
         }
@@ -112,7 +127,7 @@ pub fn share_states(
                 sum: values[partner * STATE_VALUES + 1usize],
                 extra: values[partner * STATE_VALUES + 2usize],
             };
-            merge_into(states, lane, other, p, program);
+            merge_partner(states, lane, other, mask, p, program);
             sync_cube();
         }
         mask *= 2u32;
@@ -171,7 +186,8 @@ pub fn merge_stored(
                 sum: read_element::<Num>(inputs, program.states, at + 1usize),
                 extra: read_element::<Num>(inputs, program.states, at + 2usize),
             };
-            merge_into(states, lane, other, p, program);
+            let both = merged(get_state(&*states, lane), other, p, program.op);
+            set_state(states, lane, both);
         }
         part += geometry.team as usize;
     }

@@ -2,6 +2,9 @@
 
 use burn_aten_ops::{ErrorKind, plan::Checked};
 
+/// The most positions and addresses for 32 bits. The top bit is room for units past the end.
+pub(super) const NARROW_SPAN: u64 = 1 << 31;
+
 /// A device's limits. Smaller ones are always safe, which is how tests force each plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
@@ -21,6 +24,8 @@ pub struct Limits {
     pub busy_units: usize,
     /// The largest buffer, in bytes.
     pub buffer_bytes: u64,
+    /// Whether kernels can have 32-bit addresses, which wrap around as a negative stride needs.
+    pub narrow_addresses: bool,
     /// Whether kernels can have 64-bit addresses.
     pub wide_addresses: bool,
 }
@@ -36,6 +41,7 @@ impl Limits {
         registers: 32,
         busy_units: 32 * Self::UNITS_PER_MULTIPROCESSOR,
         buffer_bytes: 128 << 20,
+        narrow_addresses: true,
         wide_addresses: false,
     };
 
@@ -49,11 +55,19 @@ impl Limits {
         registers: 32,
         busy_units: 132 * Self::UNITS_PER_MULTIPROCESSOR,
         buffer_bytes: 80 << 30,
+        narrow_addresses: true,
         wide_addresses: true,
     };
 
     /// The most units that a multiprocessor runs at a time.
     pub const UNITS_PER_MULTIPROCESSOR: usize = 2048;
+
+    /// Whether no plan is refused for its size while no input or output has more than `elements`.
+    /// Beyond that, only the planner can tell.
+    pub fn surely_fit(&self, elements: usize) -> bool {
+        // No buffer of a plan has more than a value of 8 bytes for each element.
+        elements as u64 <= (self.buffer_bytes / 8).min(NARROW_SPAN)
+    }
 
     /// The largest cube that has room to exchange its units' states: four fields of 8 bytes each.
     pub(super) fn largest_cube(&self) -> usize {

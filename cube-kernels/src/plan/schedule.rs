@@ -4,6 +4,7 @@ use burn_aten_ops::{DType, ErrorKind, plan::Checked};
 
 use super::{
     Binding, Launch, Op, Planner, Program, SLOTS, STATE_VALUES, Stage, Storage, TILE_SIDE, X, Y,
+    limits::NARROW_SPAN,
     task::{Task, Walk, count},
 };
 
@@ -12,9 +13,6 @@ const VECTOR_BYTES: usize = 16;
 
 /// How many neighbouring elements the units of a cube read together, where there are as many.
 const COALESCED: usize = 32;
-
-/// The most positions and addresses for 32 bits. The top bit is room for units past the end.
-const NARROW_SPAN: u64 = 1 << 31;
 
 /// A unit with more tiles than this would lose accuracy in its running sum.
 const MOST_ROUNDS: usize = 256;
@@ -162,7 +160,7 @@ impl Planner<'_> {
     /// A launch in which one cube takes each lane, a chunk per unit.
     fn launch(&self, task: &Task, walk: &Walk, stage: Stage, width: usize) -> Checked<Launch> {
         let span = task.span();
-        let wide = span > u128::from(NARROW_SPAN);
+        let wide = span > u128::from(NARROW_SPAN) || !self.limits.narrow_addresses;
         if wide && !self.limits.wide_addresses {
             let (what, found) = ("the number of elements on this device", span.to_string());
             return Err(ErrorKind::TooLarge { what, found, limit: NARROW_SPAN });

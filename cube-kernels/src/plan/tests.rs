@@ -113,6 +113,13 @@ fn copies_are_tiled_or_vectorised() {
 }
 
 #[test]
+fn a_device_without_narrow_addresses_gets_wide_ones() {
+    let flipped = || viewed(floats(&[6]), &View::Flip(DimSet::one(0)));
+    assert!(!only(&Call::Copy, flipped(), &Limits::H100).wide);
+    assert!(only(&Call::Copy, flipped(), &Limits { narrow_addresses: false, ..Limits::H100 }).wide);
+}
+
+#[test]
 fn addresses_are_wide_only_where_they_must_be() {
     let bytes = |len| dense(&[len], DType::U8);
     assert!(!launches(&argmax(0), bytes(1 << 31), &Limits::H100)[0].wide);

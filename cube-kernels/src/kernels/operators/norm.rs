@@ -7,7 +7,8 @@ use crate::{
     kernels::{
         math::{exponential, irregular_logarithm, log_ratio, logarithm, modulus},
         number::{
-            Num, binade, inverse_binade, is_infinite, is_nan, is_regular, is_tie, is_zero, nan, num,
+            Num, binade, inverse_binade, is_infinite, is_nan, is_regular, is_tie, is_zero, nan,
+            num, zero_times,
         },
         state::State,
     },
@@ -96,8 +97,14 @@ fn part_backward(
         Order::Zero => num(0.0),
         Order::One => along,
         Order::Two => part * inverse_binade(state.lead) * state.sum * element.grad,
-        Order::Infinite(_) => select(is_tie(size, state.lead), along / state.sum, num(0.0)),
-        Order::Power(_) => along * power_slope(size, state, p),
+        Order::Infinite(_) => {
+            select(is_tie(size, state.lead), along / state.sum, zero_times(element.grad))
+        }
+        Order::Power(_) => {
+            let zero_lane = is_zero(state.lead);
+            let masked = zero_lane && p > num(1.0);
+            select(masked, num(0.0), along * power_slope(size, state, p))
+        }
     }
 }
 
