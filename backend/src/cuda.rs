@@ -1,7 +1,11 @@
 //! NVIDIA GPUs.
 
+use std::{env, path::PathBuf};
+
 use burn::tensor::Device;
-use burn_aten_kernels::cuda::check_device;
+use burn_aten_kernels::cuda::{check_device, check_libdevice, check_nvrtc};
+use burn_aten_ops::plan::named;
+use burn_cubecl::cubecl::cuda::{compiler::CudaBackend, install};
 
 use crate::Error;
 
@@ -18,8 +22,15 @@ use crate::Error;
 /// ```
 ///
 /// # Errors
-/// If there is no NVIDIA driver, or no device with this index.
+/// If there is no NVIDIA driver or no device with this index, or if the files of the CUDA toolkit
+/// that kernels are compiled with are missing.
 pub fn device(index: usize) -> Result<Device, Error> {
-    check_device(index).map_err(|reason| Error::new("cuda", reason))?;
-    Ok(Device::cuda(index))
+    named("cuda", || {
+        check_device(index)?;
+        match CudaBackend::default() {
+            CudaBackend::Llvm => check_libdevice(env::var("CUDA_PATH").ok().map(PathBuf::from))?,
+            CudaBackend::Cpp => check_nvrtc(install::cuda_path().as_deref())?,
+        }
+        Ok(Device::cuda(index))
+    })
 }

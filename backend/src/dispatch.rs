@@ -4,7 +4,13 @@
 
 #![cfg_attr(feature = "ndarray", allow(deprecated))]
 #![cfg_attr(
-    not(any(feature = "flex", feature = "ndarray", feature = "cubecl", feature = "remote")),
+    not(any(
+        feature = "flex",
+        feature = "ndarray",
+        feature = "wgpu",
+        feature = "cuda",
+        feature = "remote"
+    )),
     allow(
         dead_code,
         unused,
@@ -56,7 +62,7 @@ macro_rules! route {
             DispatchTensorKind::NdArray(_) => {
                 in_context!(burn::backend::NdArray, $context, $function $arguments)
             }
-            #[cfg(feature = "cubecl")]
+            #[cfg(any(feature = "wgpu", feature = "cuda"))]
             DispatchTensorKind::Cube(_) => {
                 in_context!(burn::backend::Cube, $context, $function $arguments)
             }
@@ -112,6 +118,11 @@ pub(crate) fn call(call: &Call, inputs: Tensors, out: Option<DispatchTensor>) ->
 pub(crate) fn view(view: &View, x: DispatchTensor) -> Checked<DispatchTensor> {
     let _span = span("view", view, std::iter::once_with(|| x.shape()));
     route!(&x, x.autodiff, view_on(view, x))
+}
+
+/// Gives a tensor of bools a bool dtype: see [`AtenBackend::labelled_bool`].
+pub(crate) fn labelled_bool(x: DispatchTensor) -> Checked<DispatchTensor> {
+    route!(&x, x.autodiff, labelled_bool_on(x))
 }
 
 /// The layout of a tensor on a CPU.
@@ -254,6 +265,16 @@ where
     DispatchTensor: DispatchKindConversion<B>,
 {
     B::view(view, into_primitive::<B>(x)?).map(from_primitive::<B>)
+}
+
+fn labelled_bool_on<B: AtenBackend>(x: DispatchTensor) -> Checked<DispatchTensor>
+where
+    DispatchTensor: DispatchKindConversion<B>,
+{
+    Ok(from_primitive::<B>(match into_primitive::<B>(x)? {
+        Primitive::Bool(x) => Primitive::Bool(B::labelled_bool(x)),
+        other => other,
+    }))
 }
 
 fn into_primitive<B: Backend>(tensor: DispatchTensor) -> Checked<Primitive<B>>

@@ -34,7 +34,13 @@ pub(crate) fn of(dtype: BurnDType) -> DType {
 
 /// Burn's dtype for an output. It follows an input of the same dtype, so that `Flex32` and the
 /// device's bool store carry over.
-#[cfg(any(feature = "flex", feature = "ndarray", feature = "cubecl", feature = "remote"))]
+#[cfg(any(
+    feature = "flex",
+    feature = "ndarray",
+    feature = "wgpu",
+    feature = "cuda",
+    feature = "remote"
+))]
 pub(crate) fn like(dtype: DType, inputs: impl IntoIterator<Item = BurnDType>) -> BurnDType {
     inputs.into_iter().find(|&input| of(input) == dtype).unwrap_or_else(|| to_burn(dtype))
 }

@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use burn_aten_ops::plan::{Call, Checked, Dims, Layout, Spec, View};
 use burn_backend::{
-    Backend, DType, Shape, TensorMetadata,
+    Backend, DType, Shape, TensorMetadata, get_or_init_device_settings,
     tensor::{BoolTensor, FloatTensor, IntTensor},
 };
 use tracing::{Level, span::EnteredSpan};
@@ -41,6 +41,23 @@ pub trait AtenBackend: Backend {
     /// Where the elements of `x` lie. It is known on CPUs, and not on GPU or remote devices.
     fn layout(x: &Primitive<Self>) -> Option<Layout>;
 
+    /// `x` with a bool dtype. Some of Burn's operators label a tensor of bools as the integers
+    /// that store it, so its dtype cannot be trusted before this.
+    fn labelled_bool(x: BoolTensor<Self>) -> BoolTensor<Self> {
+        if x.dtype().is_bool() {
+            return x;
+        }
+        let settings = get_or_init_device_settings::<Self>(&x.device());
+        let integers = Self::bool_into_int(x, settings.int_dtype);
+        Self::int_not_equal_elem(integers, 0.into(), settings.bool_dtype)
+    }
+
+    /// Whether `device` could refuse valid work with these inputs and outputs, for their size or
+    /// their dtype. A backend that runs its work later asks this, so that a refusal is not late too.
+    fn may_refuse(_device: &Self::Device, _tensors: &[Spec]) -> bool {
+        false
+    }
+
     /// The shape of `x`, at any rank that our operators take.
     fn shape(x: &Primitive<Self>) -> Shape {
         any_kind!(x, tensor => tensor.shape())
@@ -54,7 +71,7 @@ pub enum Primitive<B: Backend> {
     Float(FloatTensor<B>),
     /// A tensor of integers.
     Int(IntTensor<B>),
-    /// A tensor of bools.
+    /// A tensor of bools, with a bool dtype: see [`AtenBackend::labelled_bool`].
     Bool(BoolTensor<B>),
 }
 
@@ -92,7 +109,7 @@ where
     B: Backend<FloatTensorPrimitive = T, IntTensorPrimitive = T, BoolTensorPrimitive = T>,
     T: TensorMetadata,
 {
-    /// Wraps `tensor` as the kind that its dtype has.
+    /// Wraps a result of ours, whose dtype tells its kind. That of a result of Burn's may not.
     pub fn new(tensor: T) -> Self {
         match tensor.dtype() {
             dtype if dtype.is_float() => Self::Float(tensor),

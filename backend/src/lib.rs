@@ -40,6 +40,7 @@ mod dispatch;
 mod dtype;
 mod extension;
 mod functions;
+mod memory;
 mod operators;
 mod raw;
 

@@ -17,7 +17,7 @@ use burn_aten_ops::{
 use burn_backend::{TensorMetadata, get_or_init_device_settings};
 use smallvec::smallvec;
 
-use crate::{dispatch, dtype};
+use crate::{dispatch, dtype, memory};
 
 /// A kind of tensor: [`Float`], [`Int`] or [`Bool`]. No other type can implement it.
 pub trait Kind: Basic + TensorKind {}
@@ -43,7 +43,10 @@ impl Raw {
     }
 
     pub(crate) fn from_tensor<const D: usize, K: Kind>(tensor: Tensor<D, K>) -> Checked<Self> {
-        let tensor = tensor.into_dispatch();
+        let mut tensor = tensor.into_dispatch();
+        if matches!(<K as TensorKind>::KIND, kind::Kind::Bool) && !tensor.dtype().is_bool() {
+            tensor = dispatch::labelled_bool(tensor)?;
+        }
         dtype::from_burn(tensor.dtype())?;
         check_shape(&tensor.shape())?;
         Ok(Self::new(tensor, false))
@@ -146,6 +149,11 @@ impl Raw {
 
     fn len(&self) -> usize {
         self.tensor.shape().num_elements()
+    }
+
+    /// Refuses if the device lacks room for a tensor of this shape in each of `dtypes`.
+    pub(crate) fn check_room(&self, dtypes: &[DType]) -> Checked<()> {
+        memory::check_device(&dispatch::device(&self.tensor), self.len(), dtypes)
     }
 
     /// The elements in one dim. Burn's own operators get tensors in this form, since Flex

@@ -1,14 +1,17 @@
 //! The adapter for CubeCL's devices, without fusion.
 
-use burn_aten_kernels::{limits, plan::Tensor, run};
+use burn_aten_kernels::{limits, may_refuse, plan::Tensor, run};
 use burn_aten_ops::{
     DType,
     plan::{Call, Checked, Layout, Spec, Strides, View},
 };
 use burn_backend::{BoolStore, DType as BurnDType, Shape, TensorMetadata};
-use burn_cubecl::{CubeBackend, cubecl::server::Handle, kernel::untile, tensor::CubeTensor};
+use burn_cubecl::{
+    CubeBackend, CubeDevice, cubecl::server::Handle, kernel::untile, tensor::CubeTensor,
+};
 use burn_std::Metadata;
 
+use super::cube_layout::{burn_strides, is_readable};
 use crate::{
     dtype,
     extension::{AtenBackend, Primitive, Primitives},
@@ -26,32 +29,45 @@ impl AtenBackend for CubeBackend {
         let first = &inputs[0];
         let operands = inputs.iter().map(|x| operand(x, layout_of(x))).collect();
         let results = run(&first.client, &limits(&first.client), call, operands)?;
-        let wrap = |((handle, result), spec): ((Handle, Tensor), Spec)| {
+        let wrap = |((handle, Tensor { layout, .. }), spec): ((Handle, Tensor), Spec)| {
             let dtype = dtype::like(spec.dtype, inputs.iter().map(|x| x.dtype));
-            Primitive::new(tensor(first, handle, &result.layout, dtype))
+            let result = tensor(first, handle, &layout, dtype);
+            // An element-wise result has its input's order of dims, which may be any.
+            if is_readable(&layout, widest_vector(first)) {
+                return Ok(Primitive::new(result));
+            }
+            copied(&result, layout, &spec.shape).map(Primitive::new)
         };
-        Ok(results.into_iter().zip(specs).map(wrap).collect())
+        results.into_iter().zip(specs).map(wrap).collect()
     }
 
     fn view(view: &View, x: Primitive<Self>) -> Checked<Primitive<Self>> {
         let x = untile(x.into_inner());
         let source = layout_of(&x);
         let viewed = source.viewed(view);
-        // Burn's own permute and expand only change strides, whatever those are.
-        let native = matches!(view, View::Permute(_) | View::Expand(_));
-        if let Some(layout) = viewed.as_ref().filter(|&layout| native || is_ordinary(layout))
+        if let Some(layout) = &viewed
+            && is_readable(layout, widest_vector(&x))
             && let Some(handle) = window(&x, layout)
         {
             return Ok(Primitive::new(tensor(&x, handle, layout, x.dtype)));
         }
-        let input = operand(&x, viewed.unwrap_or(source));
-        let (handle, _) = run(&x.client, &limits(&x.client), &Call::Copy, vec![input])?.remove(0);
-        let layout = Layout::contiguous(&view.shape(x.meta.shape()));
-        Ok(Primitive::new(tensor(&x, handle, &layout, x.dtype)))
+        let result = if let View::Expand(_) = view {
+            // Burn reads any broadcast of a row-major tensor, so the repeats need no copy.
+            let copy = copied(&x, source, x.meta.shape())?;
+            let layout = layout_of(&copy).viewed(view).expect("only a reshape can need a copy");
+            tensor(&x, copy.handle, &layout, x.dtype)
+        } else {
+            copied(&x, viewed.unwrap_or(source), &view.shape(x.meta.shape()))?
+        };
+        Ok(Primitive::new(result))
     }
 
     fn layout(_: &Primitive<Self>) -> Option<Layout> {
         None
+    }
+
+    fn may_refuse(device: &CubeDevice, tensors: &[Spec]) -> bool {
+        may_refuse(&device.client(), tensors)
     }
 
     /// CubeCL's own answer allows for tiles, and panics beyond rank 8.
@@ -78,32 +94,20 @@ fn operand(x: &CubeTensor, layout: Layout) -> (Handle, Tensor) {
 
 /// A tensor on the device of `like`. `layout` has no negative stride, and starts at `handle`.
 fn tensor(like: &CubeTensor, handle: Handle, layout: &Layout, dtype: BurnDType) -> CubeTensor {
-    // Burn chooses vector widths from the strides of size-1 dims too. Each gets the stride of the
-    // next long dim outwards, or else one that spans the tensor: both keep any alignment.
-    let dims = || layout.shape.iter().zip(layout.strides.iter().map(|s| s.unsigned_abs()));
-    let long_spans = dims().filter(|&(&size, _)| size > 1).map(|(size, stride)| size * stride);
-    let mut outer = long_spans.fold(1, usize::max);
-    let strides: Vec<_> = dims()
-        .map(|(&size, stride)| {
-            outer = if size == 1 { outer } else { stride };
-            outer
-        })
-        .collect();
-    let meta = Metadata::new(layout.shape.to_vec(), strides);
+    let meta = Metadata::new(layout.shape.to_vec(), burn_strides(layout).to_vec());
     CubeTensor::new(like.client.clone(), handle, meta, like.device.clone(), dtype)
 }
 
-/// Whether Burn's kernels can be trusted with `layout`. They test only the smallest stride for
-/// alignment, so each must divide the next, as in any slice without a step of a dense tensor.
-fn is_ordinary(layout: &Layout) -> bool {
-    let dims = layout.shape.iter().zip(&layout.strides);
-    let mut strides: Strides = dims
-        .filter(|&(&size, &stride)| size > 1 && stride != 0)
-        .map(|(_, &stride)| stride)
-        .collect();
-    strides.sort_unstable();
-    strides.first().is_none_or(|&least| least == 1)
-        && strides.windows(2).all(|pair| pair[1] % pair[0] == 0)
+/// The most elements in one of Burn's vectors, whatever dtypes share the kernel.
+fn widest_vector(x: &CubeTensor) -> usize {
+    x.client.io_optimized_vector_sizes(1).max().unwrap_or(1)
+}
+
+/// The elements at `layout` in the buffer of `x`, in a new row-major tensor of `shape`.
+fn copied(x: &CubeTensor, layout: Layout, shape: &[usize]) -> Checked<CubeTensor> {
+    let input = operand(x, layout);
+    let (handle, _) = run(&x.client, &limits(&x.client), &Call::Copy, vec![input])?.remove(0);
+    Ok(tensor(x, handle, &Layout::contiguous(shape), x.dtype))
 }
 
 /// The part of the buffer of `x` that `layout` spans, if the device can bind it by itself.

@@ -18,13 +18,14 @@ use crate::{
 pub(crate) const CUSTOM_OP: &str = "burn_aten::work";
 
 impl Work {
-    /// Describes this work on `inputs`, or refuses it before anything is queued.
+    /// Describes this work on `inputs`, for which it has these [`outputs`](Self::outputs).
     pub(super) fn describe<B, T>(
         &self,
         inputs: Primitives<B>,
+        outputs: Specs,
         into_ir: impl Fn(T) -> TensorIr,
         new_id: impl Fn() -> TensorId,
-    ) -> Checked<CustomOpIr>
+    ) -> CustomOpIr
     where
         B: AtenBackend<FloatTensorPrimitive = T, IntTensorPrimitive = T, BoolTensorPrimitive = T>,
         T: TensorMetadata,
@@ -33,8 +34,8 @@ impl Work {
             let dtype = dtype::like(spec.dtype, inputs.iter().map(|input| input.dtype()));
             TensorIr::uninit(new_id(), Shape::from(spec.shape), dtype)
         };
-        let outputs = self.outputs(&inputs)?.into_iter().map(declare).collect();
-        Ok(CustomOpIr {
+        let outputs = outputs.into_iter().map(declare).collect();
+        CustomOpIr {
             id: CUSTOM_OP.to_owned(),
             inputs: inputs.into_iter().map(|input| into_ir(input.into_inner())).collect(),
             outputs,
@@ -43,7 +44,7 @@ impl Work {
             scalars: super::remote::encode(self),
             #[cfg(not(feature = "remote"))]
             scalars: Vec::new(),
-        })
+        }
     }
 
     /// Runs this work on the tensors that `op` names. It trusts nothing that `op` says of them.
@@ -85,7 +86,8 @@ impl Work {
         Ok(())
     }
 
-    fn outputs<B: AtenBackend>(&self, inputs: &[Primitive<B>]) -> Checked<Specs> {
+    /// The specs of the results, or the refusal of inputs that this work was not made for.
+    pub(super) fn outputs<B: AtenBackend>(&self, inputs: &[Primitive<B>]) -> Checked<Specs> {
         let specs: SmallVec<[Spec; 3]> = inputs.iter().map(Primitive::spec).collect();
         let view = match self {
             Self::Call(call) => return call.outputs(&specs),

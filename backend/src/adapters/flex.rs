@@ -4,7 +4,7 @@ use burn_aten_ops::{
     cpu::{Fresh, Input, Output, Source},
     plan::{Call, Checked, Layout, View},
 };
-use burn_backend::{Bytes, DType, Shape, bf16, f16};
+use burn_backend::{BoolStore, Bytes, DType, Shape, bf16, f16};
 use burn_flex::{Flex, FlexTensor};
 use bytemuck::cast_slice_mut;
 
@@ -37,6 +37,17 @@ impl AtenBackend for Flex {
 
     fn layout(x: &Primitive<Self>) -> Option<Layout> {
         Some(x.inner().strided())
+    }
+
+    /// Its `select`, `gather` and masks give `U8`. The bytes are right, so nothing is copied.
+    fn labelled_bool(x: FlexTensor) -> FlexTensor {
+        match x.dtype() {
+            DType::U8 => {
+                let dtype = DType::Bool(BoolStore::Native);
+                FlexTensor::from_arc(x.data_arc(), x.layout().clone(), dtype)
+            }
+            _ => x,
+        }
     }
 }
 

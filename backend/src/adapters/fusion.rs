@@ -5,13 +5,18 @@
 
 use std::marker::PhantomData;
 
-use burn_aten_ops::plan::{Call, Checked, Layout, View};
+use burn_aten_ops::plan::{Call, Checked, Layout, Spec, View};
 use burn_backend::{ExecutionError, StreamId};
-use burn_fusion::{Fusion, FusionBackend, FusionRuntime, FusionTensor, stream::Operation};
-use burn_ir::{CustomOpIr, HandleContainer, OperationIr};
+use burn_fusion::{
+    Client, Fusion, FusionBackend, FusionRuntime, FusionTensor, NoOp, stream::Operation,
+};
+use burn_ir::{CustomOpIr, HandleContainer, InitOperationIr, OperationIr};
 
 use super::work::Work;
-use crate::extension::{AtenBackend, Primitive, Primitives};
+use crate::{
+    dispatch,
+    extension::{AtenBackend, Primitive, Primitives},
+};
 
 impl<B: FusionBackend + AtenBackend> AtenBackend for Fusion<B> {
     /// `out` is dropped, which returns its buffer to the device's pool.
@@ -38,15 +43,46 @@ fn queue<B: FusionBackend + AtenBackend>(
 ) -> Checked<Primitives<Fusion<B>>> {
     let first: &FusionTensor<B::FusionRuntime> = inputs[0].inner();
     let client = first.client.clone();
+    let outputs = work.outputs(&inputs)?;
+    let specs: Vec<Spec> = inputs.iter().map(Primitive::spec).chain(outputs.clone()).collect();
+    if B::may_refuse(client.device(), &specs) {
+        return dispatch::guarded(|| run_now::<B>(&work, inputs, &client));
+    }
     let op = work.describe::<Fusion<B>, FusionTensor<B::FusionRuntime>>(
         inputs,
+        outputs,
         FusionTensor::into_ir,
         || client.create_empty_handle(),
-    )?;
+    );
     let description = OperationIr::Custom(op.clone());
     let queued = Queued::<B> { work, op, backend: PhantomData };
     let outputs = client.register(StreamId::current(), description, queued);
     Ok(outputs.into_iter().map(Primitive::<Fusion<B>>::new).collect())
+}
+
+/// Launches what the stream holds, and then `work`, so that a refusal reaches the caller.
+fn run_now<B: FusionBackend + AtenBackend>(
+    work: &Work,
+    inputs: Primitives<Fusion<B>>,
+    client: &Client<B::FusionRuntime>,
+) -> Checked<Primitives<Fusion<B>>> {
+    let resolve = |input: Primitive<Fusion<B>>| match input {
+        Primitive::Float(x) => Primitive::<B>::Float(client.resolve_tensor_float::<B>(x)),
+        Primitive::Int(x) => Primitive::Int(client.resolve_tensor_int::<B>(x)),
+        Primitive::Bool(x) => Primitive::Bool(client.resolve_tensor_bool::<B>(x)),
+    };
+    let register = |output: Primitive<B>| {
+        let (shape, dtype) = (output.shape(), output.dtype());
+        let handle = match output {
+            Primitive::Float(x) => B::float_tensor_handle(x),
+            Primitive::Int(x) => B::int_tensor_handle(x),
+            Primitive::Bool(x) => B::bool_tensor_handle(x),
+        };
+        let init = InitOperationIr::create(shape, dtype, || client.register_tensor_handle(handle));
+        client.register(StreamId::current(), OperationIr::Init(init), NoOp::<B>::new())
+    };
+    let outputs = work.run::<B>(inputs.into_iter().map(resolve).collect(), None)?;
+    Ok(outputs.into_iter().flat_map(register).map(Primitive::<Fusion<B>>::new).collect())
 }
 
 #[derive(Debug)]

@@ -2,17 +2,19 @@
 
 #[cfg(any(feature = "flex", feature = "ndarray"))]
 pub(crate) mod cpu;
-#[cfg(feature = "cubecl")]
+#[cfg(any(feature = "wgpu", feature = "cuda"))]
 mod cube;
-#[cfg(any(feature = "cubecl", feature = "remote"))]
+#[cfg(any(feature = "wgpu", feature = "cuda"))]
+mod cube_layout;
+#[cfg(any(feature = "wgpu", feature = "cuda", feature = "remote"))]
 mod custom_op;
 #[cfg(feature = "flex")]
 mod flex;
-#[cfg(any(feature = "cubecl", feature = "remote"))]
+#[cfg(any(feature = "wgpu", feature = "cuda", feature = "remote"))]
 mod fusion;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 #[cfg(feature = "remote")]
 pub(crate) mod remote;
-#[cfg(any(feature = "autodiff", feature = "cubecl", feature = "remote"))]
+#[cfg(any(feature = "autodiff", feature = "wgpu", feature = "cuda", feature = "remote"))]
 pub(crate) mod work;

@@ -46,11 +46,13 @@ fn send<R: RouterChannel>(
 ) -> Checked<Primitives<BackendRouter<R>>> {
     let first: &RouterTensor<R::Client> = inputs[0].inner();
     let client = first.client.clone();
+    let outputs = work.outputs(&inputs)?;
     let op = work.describe::<BackendRouter<R>, RouterTensor<R::Client>>(
         inputs,
+        outputs,
         RouterTensor::into_ir,
         || client.create_empty_handle(),
-    )?;
+    );
     let outputs = client.register(OperationIr::Custom(op));
     Ok(outputs.into_iter().map(Primitive::<BackendRouter<R>>::new).collect())
 }

@@ -8,7 +8,7 @@ use burn_aten_ops::{
     plan::{Call, Checked, Layout, View},
 };
 use burn_autodiff::{Autodiff, checkpoint::strategy::CheckpointStrategy};
-use burn_backend::{AutodiffBackend, Backend, TensorMetadata};
+use burn_backend::{AutodiffBackend, Backend, TensorMetadata, tensor::BoolTensor};
 
 use self::{node::record, rule::Rule};
 use crate::{
@@ -60,6 +60,10 @@ impl<B: AtenBackend, C: CheckpointStrategy> AtenBackend for Autodiff<B, C> {
 
     fn layout(x: &Primitive<Self>) -> Option<Layout> {
         B::layout(&lower::<B, C>(x.clone()))
+    }
+
+    fn labelled_bool(x: BoolTensor<B>) -> BoolTensor<B> {
+        B::labelled_bool(x)
     }
 }
 

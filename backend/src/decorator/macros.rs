@@ -19,18 +19,18 @@ macro_rules! inner {
 
 /// Methods that are `B`'s, as `(arguments) -> result { the methods of that signature }`.
 ///
-/// A result whose type names the backend has to be rebuilt: `=> function` after it does that.
+/// `=> function` after the result passes it through that function.
 macro_rules! forward {
     (@group $arguments:tt $result:tt $convert:tt $($method:ident)*) => {
         $(forward!(@method $method $arguments $result $convert);)*
     };
-    (@method $method:ident ($($argument:ident: $type:ty),*) [$result:ty] [$($convert:ident)?]) => {
+    (@method $method:ident ($($argument:ident: $type:ty),*) [$result:ty] [$($convert:path)?]) => {
         #[allow(unused_parens, reason = "they are those of a call where there is a function")]
         fn $method($($argument: $type),*) -> $result {
             $($convert)?(inner!($method($($argument),*)))
         }
     };
-    ($($arguments:tt -> $result:ty $(=> $convert:ident)? { $($method:ident)* })*) => {
+    ($($arguments:tt -> $result:ty $(=> $convert:path)? { $($method:ident)* })*) => {
         $(forward!(@group $arguments [$result] [$($convert)?] $($method)*);)*
     };
 }

@@ -59,7 +59,11 @@ impl Plan {
         counter: &'static Counter,
         inputs: impl IntoIterator<Item = Primitive<B>>,
     ) -> impl Iterator<Item = Primitive<B>> {
-        let inputs: Primitives<B> = inputs.into_iter().collect();
+        let labelled = |input| match input {
+            Primitive::Bool(x) => Primitive::Bool(B::labelled_bool(x)),
+            other => other,
+        };
+        let inputs: Primitives<B> = inputs.into_iter().map(labelled).collect();
         let _span = counter.take(&self.0, inputs.iter().map(Primitive::shape));
         let advance = |tensors: Primitives<B>, step: &Step| -> Checked<Primitives<B>> {
             match step {

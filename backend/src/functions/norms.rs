@@ -85,8 +85,9 @@ functions! {
 
     /// `x / √(mean(x²) + eps) · weight`, with the mean over the trailing `normalized_shape`.
     ///
-    /// `eps` defaults to the epsilon of the type computed in. Refuses sizes that `x` does not end
-    /// in, and a weight of another shape than those or of another dtype than `x`.
+    /// The weight may be of any float dtype, and the result has that of `x`. `eps` defaults to the
+    /// epsilon of `f64` for such an `x`, and else to that of `f32`. Refuses sizes that `x` does not
+    /// end in, and a weight of another shape than those.
     ///
     /// ```
     /// # use burn::prelude::*;

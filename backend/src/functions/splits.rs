@@ -81,6 +81,24 @@ functions! {
     ) -> Vec<Tensor<D, K>> {
         cut(x, |shape| Split::into_chunks(shape, chunks, dim))
     }
+
+    /// Every position of `dim`, each without that dim: `R` is `D - 1`, or 1 for a vector.
+    ///
+    /// An empty dim gives no pieces.
+    ///
+    /// ```
+    /// # use burn::prelude::*;
+    /// # let device = Device::flex();
+    /// let x = Tensor::<2, Int>::from_data([[0, 1, 2], [3, 4, 5]], &device);
+    /// let columns: Vec<Tensor<1, Int>> = burn_aten::unbind(x, 1);
+    /// columns[2].to_data().assert_eq(&[2, 5].into(), false);
+    /// ```
+    fn unbind[const D: usize, const R: usize, K: Kind](
+        x: Tensor<D, K>,
+        dim: impl Index,
+    ) -> Vec<Tensor<R, K>> {
+        operators::unbind(Raw::from_tensor(x)?, dim)?.into_iter().map(Raw::into_tensor).collect()
+    }
 }
 
 fn cut<const D: usize, K: Kind>(

@@ -8,14 +8,14 @@
 //! # #[cfg(feature = "flex")] {
 //! use burn::tensor::{Device, Tensor, activation::softmax};
 //!
-//! let hosted = burn_aten::host::decorate(&Device::flex()).unwrap();
-//! let x = Tensor::<1>::from_floats([3.0, 3.0], &hosted.device());
+//! let device = burn_aten::host::decorate(&Device::flex()).unwrap().device();
+//! let x = Tensor::<1>::from_floats([3.0, 3.0], &device);
 //! assert_eq!(softmax(x, 0).into_data().try_to_vec::<f32>().unwrap(), [0.5, 0.5]);
 //! assert_eq!(burn_aten::decorator::counters().taken("softmax"), 1);
 //! # }
 //! ```
 #![cfg_attr(
-    not(any(feature = "flex", feature = "ndarray", feature = "cubecl")),
+    not(any(feature = "flex", feature = "ndarray", feature = "wgpu", feature = "cuda")),
     allow(unused, reason = "a build with no local device can only connect")
 )]
 
@@ -24,20 +24,25 @@ mod client;
 mod endpoint;
 mod server;
 
-use std::{fmt::Display, net::Ipv4Addr};
+use std::{
+    fmt::Display,
+    net::Ipv4Addr,
+    sync::{Mutex, PoisonError},
+};
 
-use burn::tensor::{Device, DeviceConfig};
-use burn_aten_ops::{Error, ErrorKind, plan::named};
+use burn::tensor::{Device, DeviceConfig, Int, Tensor};
+use burn_aten_ops::{
+    Error, ErrorKind,
+    plan::{Checked, named},
+};
 pub use client::connect;
 pub use server::{ServeOptions, Server, serve};
 
-/// A decorated device and the server behind it. Dropping it stops the server; after that, reading
-/// one of its tensors is an error.
+/// A decorated device. It works until the process ends, whether or not this is kept.
 #[derive(Debug)]
-#[must_use = "the device stops working when this is dropped"]
+#[must_use = "it gives the device"]
 pub struct Hosted {
     device: Device,
-    _server: Server,
 }
 
 impl Hosted {
@@ -50,32 +55,64 @@ impl Hosted {
 /// Hosts the decorator over `inner`, which is a Flex, NdArray, wgpu or CUDA device. The new device
 /// has the default dtypes and the autodiff settings of `inner`.
 ///
+/// The first call for a device starts a server, and later calls give the same decorated device. If
+/// an operator has failed there and so ended its session, the next call starts a new one.
+///
 /// The server listens on a free loopback port, and admits only a random token that is given to
 /// nobody else. It installs no logger and no signal handler.
 ///
 /// # Errors
 /// If `inner` is another kind of device, or the system refuses a port or a thread.
 pub fn decorate(inner: &Device) -> Result<Hosted, Error> {
+    /// Burn's client keeps a thread and a socket for each connection until the process ends, even
+    /// when the server is gone. So a host is shared, and never stopped while it works.
+    static HOSTS: Mutex<Vec<Host>> = Mutex::new(Vec::new());
+
     named("decorate", || {
+        let plain = inner.clone().without_autodiff();
+        let mut hosts = HOSTS.lock().unwrap_or_else(PoisonError::into_inner);
+        hosts.retain(|host| host.inner != plain || host.answers());
+        let host = match hosts.iter().position(|host| host.inner == plain) {
+            Some(at) => &hosts[at],
+            None => hosts.push_mut(Host::start(plain)?),
+        };
+        Ok(Hosted { device: host.decorated.clone().with_autodiff_context_from(inner) })
+    })
+}
+
+/// A server in this process, and its one client. Neither device has autodiff.
+struct Host {
+    inner: Device,
+    decorated: Device,
+    _server: Server,
+}
+
+impl Host {
+    fn start(inner: Device) -> Checked<Self> {
         let mut token = [0u8; 32];
         getrandom::fill(&mut token).map_err(failed("cannot draw a token"))?;
         let mut options = ServeOptions::new((Ipv4Addr::LOCALHOST, 0).into());
         options.token = Some((&token).into());
-        let server = Server::start(inner, options)?;
-        let mut device = client::open(server.address(), (&token).into())?;
+        let server = Server::start(&inner, options)?;
+        let mut decorated = client::open(server.address(), (&token).into())?;
 
         // A server announces its backend's defaults, whatever `inner` was configured to.
         let dtypes = |device: &Device| {
             let settings = device.settings();
             (settings.float_dtype, settings.int_dtype, settings.bool_dtype)
         };
-        let (float, int, flag) = dtypes(inner);
-        if dtypes(&device) != (float, int, flag) {
+        let (float, int, flag) = dtypes(&inner);
+        if dtypes(&decorated) != (float, int, flag) {
             let config = DeviceConfig::default().float_dtype(float).int_dtype(int).bool_dtype(flag);
-            device.configure(config).map_err(failed("cannot set the default dtypes"))?;
+            decorated.configure(config).map_err(failed("cannot set the default dtypes"))?;
         }
-        Ok(Hosted { device: device.with_autodiff_context_from(inner), _server: server })
-    })
+        Ok(Self { inner, decorated, _server: server })
+    }
+
+    /// Whether the session lives. A `sync` would also take an error of the inner device's.
+    fn answers(&self) -> bool {
+        Tensor::<1, Int>::zeros([1], &self.decorated).try_into_data().is_ok()
+    }
 }
 
 /// For `map_err`: says what failed, then why.

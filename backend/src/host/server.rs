@@ -112,7 +112,7 @@ impl Server {
             DispatchDevice::NdArray(device) => {
                 Self::spawn::<burn::backend::NdArray>(device, options)
             }
-            #[cfg(feature = "cubecl")]
+            #[cfg(any(feature = "wgpu", feature = "cuda"))]
             DispatchDevice::Cube(device) => Self::spawn::<burn::backend::Cube>(device, options),
             _ => {
                 let expected = "a local device whose feature of burn-aten is on";

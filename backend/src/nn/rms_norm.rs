@@ -45,7 +45,7 @@ impl RmsNorm {
     ///
     /// # Panics
     ///
-    /// If the last dim is not `d_model` long, or the dtype is not the weight's.
+    /// If the last dim is not `d_model` long.
     #[track_caller]
     pub fn forward<const D: usize>(&self, x: Tensor<D>) -> Tensor<D> {
         let gamma = self.gamma.val();

@@ -5,7 +5,7 @@ use burn_aten_ops::{
     plan::{Activation, Checked, SoftmaxForm, check},
 };
 
-use super::{compact, run};
+use super::run;
 use crate::raw::Raw;
 
 /// `gelu` and `silu`.
@@ -44,8 +44,7 @@ pub(crate) fn softmax(
     let spec = x.spec();
     let call = check::softmax(&spec, dim, form, dtype)?;
     let x = match dtype {
-        // Burn's cast aborts on a broadcast too large for memory, where our copy refuses it.
-        Some(dtype) if !check::widens(spec.dtype, dtype) => compact(x)?.cast(dtype)?,
+        Some(dtype) if !check::widens(spec.dtype, dtype) => x.cast(dtype)?,
         _ => x,
     };
     run(&call, [x], None)

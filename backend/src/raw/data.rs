@@ -49,6 +49,8 @@ impl Raw {
         if source.layout().is_some_and(|layout| !layout.is_contiguous()) {
             source = Self::call(&Call::Copy, [source], None)?.remove(0);
         }
+        // Burn copies a buffer that another tensor shares.
+        source.check_room(&[dtype])?;
         let tensor = source.flat()?.tensor;
         let data = dispatch::guarded(|| {
             match dtype {
@@ -83,7 +85,10 @@ impl Raw {
             let call = Call::Softmax { dim: 0, form: SoftmaxForm::Plain, dtype };
             return Ok(Self::call(&call, [self], None)?.remove(0));
         }
-        let (tensor, to) = (self.flat()?.tensor, dtype::to_burn(dtype).into());
+        // Burn's cast may copy its input first.
+        let flat = self.flat()?;
+        flat.check_room(&[from, dtype])?;
+        let (tensor, to) = (flat.tensor, dtype::to_burn(dtype).into());
         let tensor = match from {
             DType::Bool => Dispatch::bool_into_float(tensor, to),
             _ if from.is_float() => Dispatch::float_cast(tensor, to),

@@ -15,6 +15,14 @@ use super::Raw;
 use crate::dispatch;
 
 impl Raw {
+    /// Whether what is computed from this joins the autodiff graph.
+    pub(crate) fn is_tracked(&self) -> bool {
+        #[cfg(feature = "autodiff")]
+        return self.dtype().is_float() && Dispatch::is_tracked(&self.tensor);
+        #[cfg(not(feature = "autodiff"))]
+        false
+    }
+
     /// The same values with no gradient. Burn's `detach` would make a leaf of a leaf.
     pub(crate) fn detach(self) -> Self {
         if !self.dtype().is_float() {
@@ -64,6 +72,8 @@ impl Raw {
             // A backward pass starts from ones, so the product hands on the cotangent exactly.
             let weights = cotangent.detach().cast(self.dtype())?.flat()?.tensor;
             let values = self.clone().flat()?.tensor;
+            // The product, the ones, and the gradient that comes of them.
+            self.check_room(&[self.dtype(); 3])?;
             let backward = || Ok(Dispatch::backward(Dispatch::float_mul(values, weights)));
             grads = Some(dispatch::guarded(backward)?);
         }

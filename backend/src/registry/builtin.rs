@@ -3,7 +3,7 @@
 use burn_aten_ops::{
     ALL_DIMS, Approximate, DType,
     plan::{
-        Activation, Checked,
+        Activation, Checked, MemoryFormat,
         Side::{Max, Min},
         SoftmaxForm::{Log, Plain, Safe},
         Split, View, check,
@@ -19,6 +19,10 @@ use super::{
 use crate::{operators as op, raw::Raw};
 
 const NONE: Value = Value::None;
+
+/// The names that the first release lacked. A program may have registered its own operator under one.
+pub(super) const LATER_NAMES: [&str; 2] =
+    ["torch.ops.aten.squeeze.dims", "torch.ops.aten.unbind.int"];
 
 /// Adds entries of the form `"name" | "alias" (parameter: RustType = default, ..) => body;`.
 ///
@@ -87,10 +91,14 @@ fn add_views(all: &mut Vec<Operator>) {
             => rearrange(this, |shape| View::unsqueeze(shape, dim));
         "squeeze.dim" (this: AnyTensor, dim: i64)
             => rearrange(this, |shape| View::squeeze(shape, dim));
+        "squeeze.dims" (this: AnyTensor, dim: Vec<i64>)
+            => rearrange(this, |shape| View::squeeze_dims(shape, &dim));
         "flatten.using_ints" (this: AnyTensor, start_dim: i64 = 0, end_dim: i64 = -1)
             => rearrange(this, |shape| View::flatten(shape, start_dim, end_dim));
-        "contiguous.default" (this: AnyTensor) => this.each_part(op::contiguous);
-        "clone.default" (this: AnyTensor) => this.each_part(op::clone);
+        "contiguous.default" (this: AnyTensor, memory_format: MemoryFormat = "contiguous_format")
+            => this.each_part(|x| op::contiguous_in(x, memory_format));
+        "clone.default" (this: AnyTensor, memory_format: Option<MemoryFormat> = NONE)
+            => this.each_part(|x| op::clone(x, memory_format));
         "alias.default" (this: AnyTensor) => this.each_part(Ok);
         "detach.default" (this: AnyTensor) => this.each_part(|x| Ok(x.detach()));
         "split.Tensor" (this: AnyTensor, split_size: i64, dim: i64 = 0)
@@ -101,6 +109,7 @@ fn add_views(all: &mut Vec<Operator>) {
             => cut(this, |shape| Split::into_sections(shape, sections, dim));
         "chunk.default" (this: AnyTensor, chunks: i64, dim: i64 = 0)
             => cut(this, |shape| Split::into_chunks(shape, chunks, dim));
+        "unbind.int" (this: AnyTensor, dim: i64 = 0) => pieces(this, |x| op::unbind(x, dim));
         "item.default" | "_local_scalar_dense.default" (this: AnyTensor) => item(this);
         "sym_size.int" (this: AnyTensor, dim: i64)
             => check::sym_size(&this.shape(), dim).map(|size| Value::Int(size as i64));
@@ -182,9 +191,13 @@ fn rearrange(x: AnyTensor, plan: impl Fn(&[usize]) -> Checked<View>) -> Checked<
 }
 
 fn cut(x: AnyTensor, plan: impl Fn(&[usize]) -> Checked<Split>) -> Checked<Vec<AnyTensor>> {
+    pieces(x, |part| op::cut(part, &plan))
+}
+
+fn pieces(x: AnyTensor, cut: impl Fn(Raw) -> Checked<Vec<Raw>>) -> Checked<Vec<AnyTensor>> {
     let (re, im) = x.into_raw();
-    let mut im = im.map(|im| op::cut(im, &plan)).transpose()?.into_iter().flatten();
-    Ok(op::cut(re, &plan)?.into_iter().map(|re| AnyTensor::from_raw(re, im.next())).collect())
+    let mut im = im.map(&cut).transpose()?.into_iter().flatten();
+    Ok(cut(re)?.into_iter().map(|re| AnyTensor::from_raw(re, im.next())).collect())
 }
 
 fn reverse(x: OneOrMany<AnyTensor>, axes: &[i64]) -> Checked<Vec<AnyTensor>> {

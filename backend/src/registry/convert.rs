@@ -2,7 +2,10 @@
 
 use std::slice;
 
-use burn_aten_ops::{Approximate, DType, plan::Checked};
+use burn_aten_ops::{
+    Approximate, DType,
+    plan::{Checked, MemoryFormat},
+};
 
 use super::{AnyTensor, Type, Value, names::shortened};
 use crate::{operators, raw::Raw};
@@ -38,6 +41,7 @@ arguments! {
     f64: Type::Float, |name| { Value::Float(value) => Ok(value) }
     DType: Type::DType, |name| { Value::Str(word) => shortened(&word).parse() }
     Approximate: Type::Str, |name| { Value::Str(word) => shortened(&word).parse() }
+    MemoryFormat: Type::Str, |name| { Value::Str(word) => shortened(&word).parse() }
     AnyTensor: Type::Tensor, |name| { Value::Tensor(x) => Ok(x) }
     Raw: Type::Tensor, |name| { Value::Tensor(x) => x.into_real(name) }
     Start: Type::Int.or(Type::Tensor), |name| {

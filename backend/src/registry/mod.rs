@@ -37,7 +37,7 @@ pub use schema::{Parameter, Schema, Type};
 pub use tensor::AnyTensor;
 pub use value::Value;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use burn_aten_ops::{Error, ErrorKind};
 
@@ -45,17 +45,22 @@ use burn_aten_ops::{Error, ErrorKind};
 #[derive(Clone, Debug)]
 pub struct Registry {
     operators: BTreeMap<String, Operator>,
+    /// The built-in operators whose place a user's may still take.
+    replaceable: BTreeSet<&'static str>,
 }
 
 impl Registry {
     /// A registry of every operator of this crate.
     pub fn new() -> Self {
         let entry = |operator: Operator| (operator.name().to_owned(), operator);
-        Self { operators: builtin::operators().into_iter().map(entry).collect() }
+        Self {
+            operators: builtin::operators().into_iter().map(entry).collect(),
+            replaceable: builtin::LATER_NAMES.into(),
+        }
     }
 
     /// Finds an operator. `torch.ops.aten.` or `torch.ops.` in front, and `.default` behind, may be
-    /// left out. The refusal of an unknown name suggests the nearest one.
+    /// left out. The refusal of an unknown name suggests one that is spelt much like it.
     pub fn resolve(&self, name: &str) -> Result<Operator, Error> {
         let found = names::readings(name).find_map(|name| self.operators.get(&name));
         found.cloned().ok_or_else(|| {
@@ -70,7 +75,8 @@ impl Registry {
         self.operators.values()
     }
 
-    /// Adds an operator under the name of its schema. Refuses a name that is taken.
+    /// Adds an operator under the name of its schema. Refuses a name that is taken, but takes the
+    /// place of a built-in operator that the first release lacked.
     ///
     /// `kernel` gets one value per parameter, each of the declared type, with defaults filled in.
     /// Its refusals reach the caller under the operator's name.
@@ -96,7 +102,7 @@ impl Registry {
         kernel: impl Fn(Vec<Value>) -> Result<Vec<Value>, Error> + Send + Sync + 'static,
     ) -> Result<(), Error> {
         let name = schema.name().to_owned();
-        if self.operators.contains_key(&name) {
+        if self.operators.contains_key(&name) && !self.replaceable.remove(name.as_str()) {
             return Err(Error::new(name, ErrorKind::invalid("the name", "new", "taken")));
         }
         let kernel = move |args| kernel(args).map_err(|refusal| refusal.kind().clone());

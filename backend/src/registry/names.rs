@@ -1,5 +1,7 @@
 //! How operator names are written, abbreviated and misspelt.
 
+use strsim::osa_distance;
+
 pub(super) const ATEN: &str = "torch.ops.aten.";
 
 /// The full names that `name` may stand for, the most literal first.
@@ -18,21 +20,30 @@ pub(super) fn shortened(text: &str) -> String {
     }
 }
 
-/// The known name whose operator is spelt most like that of `name`. The overload breaks ties.
+/// The known name whose operator is spelt most like that of `name`, if three letters in four agree.
+/// The rest of the name breaks ties.
 pub(super) fn nearest<'a>(
     name: &str,
     known: impl Iterator<Item = &'a String>,
 ) -> Option<&'a String> {
-    let (stem, rest) = parts(name);
-    known.min_by_key(|known| {
-        let (known_stem, known_rest) = parts(known);
-        (strsim::osa_distance(stem, known_stem), strsim::osa_distance(rest, known_rest))
-    })
+    let (namespace, operator, overload) = parts(name);
+    let ranked = known.filter_map(|known| {
+        let (known_namespace, known_operator, known_overload) = parts(known);
+        let typos = osa_distance(operator, known_operator);
+        let rest =
+            (osa_distance(namespace, known_namespace), osa_distance(overload, known_overload));
+        (4 * typos <= operator.len().max(known_operator.len())).then_some((typos, rest, known))
+    });
+    ranked.min().map(|(.., known)| known)
 }
 
-/// The name up to its first dot, and what follows, without PyTorch's prefix.
-fn parts(name: &str) -> (&str, &str) {
+/// The namespace, the operator and the overload.
+fn parts(name: &str) -> (&str, &str, &str) {
     let name = name.strip_prefix("torch.ops.").unwrap_or(name);
-    let name = name.strip_prefix("aten.").unwrap_or(name);
-    name.split_once('.').unwrap_or((name, "default"))
+    let (namespace, rest) = match name.split_once('.') {
+        Some(split @ ("aten" | "burn_aten" | "paddle", _)) => split,
+        _ => ("aten", name),
+    };
+    let (operator, overload) = rest.split_once('.').unwrap_or((rest, "default"));
+    (namespace, operator, overload)
 }

@@ -159,6 +159,8 @@ impl AnyTensor {
         };
         match self.into_raw() {
             (re, Some(im)) if !re.shape().contains(&0) => {
+                // Burn's `cat` may copy each part first.
+                re.check_room(&[re.dtype(); 4])?;
                 Raw::from_tensor(Tensor::cat(vec![flat(re)?, flat(im)?], 0))
             }
             (re, _) => Ok(re),

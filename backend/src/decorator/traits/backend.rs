@@ -1,12 +1,15 @@
 //! Devices, memory, profiling, graphs and handles: all `B`'s.
 
+use std::any::Any;
+
 use burn_backend::{
-    Backend, BackendGraph, BackendTypes, DType, DTypeUsageSet, ExecutionError, MemoryPoolUsage,
-    ProfileDuration, ProfileOptions, ProfileToken, SlicedPoolReport, TensorData,
+    Backend, BackendGraph, BackendTypes, DType, DTypeUsageSet, DeviceOps, ExecutionError, IntDType,
+    MemoryPoolUsage, ProfileDuration, ProfileOptions, ProfileToken, SlicedPoolReport, TensorData,
+    TensorMetadata,
     ops::{TransactionOps, TransactionPrimitive, TransactionPrimitiveData},
     tensor::{BoolTensor, Device, FloatTensor, IntTensor, QuantizedTensor},
 };
-use burn_ir::{BackendIr, TensorHandle};
+use burn_ir::{BackendIr, HandleKind, TensorHandle};
 
 use crate::{decorator::Aten, extension::AtenBackend};
 
@@ -80,14 +83,36 @@ impl<B: AtenBackend + BackendIr> BackendIr for Aten<B> {
 
     delegate! {
         float_tensor(handle: TensorHandle<B::Handle>) -> FloatTensor<B>;
-        int_tensor(handle: TensorHandle<B::Handle>) -> IntTensor<B>;
-        bool_tensor(handle: TensorHandle<B::Handle>) -> BoolTensor<B>;
         quantized_tensor(handle: TensorHandle<B::Handle>) -> QuantizedTensor<B>;
         float_tensor_handle(x: FloatTensor<B>) -> B::Handle;
         int_tensor_handle(x: IntTensor<B>) -> B::Handle;
         bool_tensor_handle(x: BoolTensor<B>) -> B::Handle;
         quantized_tensor_handle(x: QuantizedTensor<B>) -> B::Handle;
     }
+
+    // Burn's server tells a tensor's kind from its dtype when it takes one in or gives one out. So
+    // bools that a client has labelled `U8` are stored, or asked for, as the other kind.
+
+    fn int_tensor(handle: TensorHandle<B::Handle>) -> IntTensor<B> {
+        match kind::<B>(&handle.handle) {
+            Some(HandleKind::Bool(x)) => B::bool_into_int(x.clone(), IntDType::U8),
+            _ => B::int_tensor(handle),
+        }
+    }
+
+    fn bool_tensor(handle: TensorHandle<B::Handle>) -> BoolTensor<B> {
+        match kind::<B>(&handle.handle) {
+            Some(HandleKind::Int(x)) => {
+                B::int_not_equal_elem(x.clone(), 0.into(), x.device().defaults().bool_dtype)
+            }
+            _ => B::bool_tensor(handle),
+        }
+    }
+}
+
+/// The handle, if it is one that knows its kind, as those of the CPU backends are.
+fn kind<B: BackendIr>(handle: &B::Handle) -> Option<&HandleKind<B>> {
+    (handle as &dyn Any).downcast_ref()
 }
 
 impl<B: AtenBackend> TransactionOps<Self> for Aten<B> {

@@ -40,10 +40,12 @@ impl<B: AtenBackend> BoolTensorOps<Self> for Aten<B> {
             bool_empty bool_zeros bool_ones
         }
         (x: Bool<B>, slices: &[Slice], value: Bool<B>) -> Bool<B> { bool_slice_assign }
-        (x: Bool<B>, mask: Bool<B>, value: Bool<B>) -> Bool<B> { bool_mask_where }
-        (x: Bool<B>, mask: Bool<B>, value: Scalar) -> Bool<B> { bool_mask_fill }
-        (dim: usize, x: Bool<B>, indices: Int<B>) -> Bool<B> { bool_gather }
-        (x: Bool<B>, dim: usize, indices: Int<B>) -> Bool<B> { bool_select }
+        (x: Bool<B>, mask: Bool<B>, value: Bool<B>) -> Bool<B> => B::labelled_bool {
+            bool_mask_where
+        }
+        (x: Bool<B>, mask: Bool<B>, value: Scalar) -> Bool<B> => B::labelled_bool { bool_mask_fill }
+        (dim: usize, x: Bool<B>, indices: Int<B>) -> Bool<B> => B::labelled_bool { bool_gather }
+        (x: Bool<B>, dim: usize, indices: Int<B>) -> Bool<B> => B::labelled_bool { bool_select }
         (x: Bool<B>, dim: usize, n: usize) -> Bool<B> { bool_repeat_dim bool_swap_dims }
         (dim: usize, x: Bool<B>, indices: Int<B>, value: Bool<B>) -> Bool<B> { bool_scatter_or }
         (x: Bool<B>, dim: usize, indices: Int<B>, value: Bool<B>) -> Bool<B> { bool_select_or }

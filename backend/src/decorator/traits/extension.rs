@@ -1,6 +1,6 @@
 //! This crate's own operators, which are already `B`'s.
 
-use burn_aten_ops::plan::{Call, Checked, Layout, View};
+use burn_aten_ops::plan::{Call, Checked, Layout, Spec, View};
 use burn_backend::{
     Backend, Shape,
     tensor::{BoolTensor, FloatTensor, IntTensor},
@@ -32,6 +32,14 @@ impl<B: AtenBackend> AtenBackend for Aten<B> {
 
     fn layout(x: &Primitive<Self>) -> Option<Layout> {
         B::layout(&relabel::<Self, B>(x.clone()))
+    }
+
+    fn labelled_bool(x: BoolTensor<B>) -> BoolTensor<B> {
+        B::labelled_bool(x)
+    }
+
+    fn may_refuse(device: &B::Device, tensors: &[Spec]) -> bool {
+        B::may_refuse(device, tensors)
     }
 
     fn shape(x: &Primitive<Self>) -> Shape {

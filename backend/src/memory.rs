@@ -1,0 +1,36 @@
+//! Refusals for want of memory, ahead of work that cannot refuse by itself.
+//!
+//! Our kernels report an allocation that fails. Burn's operators and Rust's collections abort the
+//! process instead, so the memory that they will need is tried first.
+
+use std::hint::black_box;
+
+use burn::backend::DispatchDevice;
+use burn_aten_ops::{DType, ErrorKind, plan::Checked};
+
+/// Refuses if the process cannot allocate `bytes` more now. No page is touched.
+pub(crate) fn check_host(bytes: u128) -> Checked<()> {
+    let mut trial = Vec::<u8>::new();
+    let fits = usize::try_from(bytes).is_ok_and(|bytes| trial.try_reserve_exact(bytes).is_ok());
+    // The compiler may otherwise remove an allocation that nothing uses, and call it a success.
+    black_box(&mut trial);
+    if fits { Ok(()) } else { Err(ErrorKind::OutOfMemory { bytes }) }
+}
+
+/// Refuses if `device`, which has no autodiff, lacks room for a tensor of `len` elements in each of
+/// `dtypes`. Of a GPU only the largest buffer is known, and of a remote device nothing.
+pub(crate) fn check_device(device: &DispatchDevice, len: usize, dtypes: &[DType]) -> Checked<()> {
+    let sizes = dtypes.iter().map(|dtype| len as u128 * dtype.size() as u128);
+    match device {
+        #[cfg(any(feature = "wgpu", feature = "cuda"))]
+        DispatchDevice::Cube(device) => {
+            let limit = u128::from(burn_aten_kernels::limits(&device.client()).buffer_bytes);
+            let excess = sizes.max().filter(|&bytes| bytes > limit);
+            excess.map_or(Ok(()), |bytes| Err(ErrorKind::OutOfMemory { bytes }))
+        }
+        #[cfg(feature = "remote")]
+        DispatchDevice::Remote(_) => Ok(()),
+        #[allow(unreachable_patterns, reason = "a build may have no CPU backend")]
+        _ => check_host(sizes.sum()),
+    }
+}
