@@ -140,9 +140,9 @@ fn main() -> ExitCode {
     let args = Args::parse();
     cli::run(|| {
         let plain = device::open(&args.device)?;
-        let hosted = decorate(&plain)?;
+        let decorated = decorate(&plain)?.device();
         plain.seed(0);
-        let race = Race { devices: [plain, hosted.device()], rounds: args.rounds.get() };
+        let race = Race { devices: [plain, decorated], rounds: args.rounds.get() };
 
         let Args { device, layers, heads, classes, .. } = &args;
         writeln!(
@@ -152,7 +152,7 @@ fn main() -> ExitCode {
         )?;
         models(&race, &args)?;
         hosting(&race)?;
-        eprintln!("\n{}", counters());
+        writeln!(io::stderr(), "\n{}", counters())?;
         Ok(())
     })
 }

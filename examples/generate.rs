@@ -73,12 +73,15 @@ fn generate(args: &Args) -> Result<()> {
     }
     show(&text.finish()?)?;
 
-    eprintln!("\n{}", speed(prompt.len(), &seconds));
+    writeln!(io::stderr(), "\n{}", speed(prompt.len(), &seconds))?;
     if seconds.len() < args.max_tokens && generation.context_is_full() {
-        eprintln!("stopped at the model's context length of {} tokens", config.context);
+        writeln!(
+            io::stderr(),
+            "stopped at the model's context length of {} tokens",
+            config.context
+        )?;
     }
-    args.device.report();
-    Ok(())
+    args.device.report()
 }
 
 fn show(text: &str) -> io::Result<()> {

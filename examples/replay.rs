@@ -64,8 +64,7 @@ fn run(args: &Args) -> Result<()> {
     } else {
         replayer.serve(input, output)?;
     }
-    args.device.report();
-    Ok(())
+    args.device.report()
 }
 
 fn open(file: Option<&Path>) -> Result<Box<dyn BufRead>> {

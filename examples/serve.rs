@@ -6,7 +6,7 @@
 //! ```
 
 use std::{
-    env, fs,
+    env,
     io::{self, Write},
     net::SocketAddr,
     path::PathBuf,
@@ -22,7 +22,7 @@ use burn_aten::{
     Error, ErrorKind,
     host::{self, ServeOptions},
 };
-use burn_aten_examples::{cli, device};
+use burn_aten_examples::{cli, device, text_file};
 use clap::Parser;
 
 const TOKEN: &str = "BURN_ATEN_TOKEN";
@@ -55,7 +55,7 @@ struct Args {
 impl Args {
     fn token(&self) -> Result<Option<String>> {
         if let Some(path) = &self.token_file {
-            let text = fs::read_to_string(path)
+            let text = text_file::read(path)
                 .with_context(|| format!("cannot read the token from {}", path.display()))?;
             return Ok(Some(text.trim().to_owned()));
         }
@@ -98,7 +98,10 @@ fn main() -> ExitCode {
             started => started?,
         };
         if open {
-            eprintln!("warning: without {TOKEN}, any program on this machine can connect");
+            writeln!(
+                io::stderr(),
+                "warning: without {TOKEN}, any program on this machine can connect"
+            )?;
         }
         writeln!(io::stdout(), "serving {} at {}", args.device, server.address())?;
         Ok(server.wait()?)

@@ -1,7 +1,6 @@
 //! Trains a small gated transformer on a text, then prints a sample of what it learnt.
 
 use std::{
-    fs,
     io::{self, Write},
     path::PathBuf,
     process::ExitCode,
@@ -65,7 +64,7 @@ fn main() -> ExitCode {
         let args = Args::parse();
         ensure!(args.steps != Some(0), "--steps must be at least 1");
         let text = match &args.text {
-            Some(path) => fs::read_to_string(path)
+            Some(path) => training::read_text(path, args.checkpoint.as_deref())
                 .with_context(|| format!("cannot read {}", path.display()))?,
             None => training::TEXT.to_owned(),
         };
@@ -76,17 +75,16 @@ fn main() -> ExitCode {
         } else {
             train(&recipe, &device, &args)?;
         }
-        args.device.report();
-        Ok(())
+        args.device.report()
     })
 }
 
 fn train(recipe: &Recipe, device: &Device, args: &Args) -> Result<()> {
     let mut run = Run::start(recipe, args.ops, device, args.checkpoint.as_deref())?;
     let (first, last) = (run.steps(), args.steps.unwrap_or(TRAINING_STEPS));
-    eprintln!("{} parameters on {}", run.model().num_params(), args.device.device);
+    writeln!(io::stderr(), "{} parameters on {}", run.model().num_params(), args.device.device)?;
     if first > 0 {
-        eprintln!("resumed at step {first}");
+        writeln!(io::stderr(), "resumed at step {first}")?;
     }
 
     let style = ProgressStyle::with_template("{wide_bar} step {pos}/{len}  {msg}  {eta} left")?;
@@ -101,13 +99,13 @@ fn train(recipe: &Recipe, device: &Device, args: &Args) -> Result<()> {
         if step.is_multiple_of(INTERVAL) || step == last {
             run.save()?;
             if bar.is_hidden() {
-                eprintln!("step {step}/{last}  loss {loss:.4}");
+                writeln!(io::stderr(), "step {step}/{last}  loss {loss:.4}")?;
             }
         }
     }
     bar.finish();
     if last > first {
-        eprintln!("reached step {last} in {:.1} s", start.elapsed().as_secs_f64());
+        writeln!(io::stderr(), "reached step {last} in {:.1} s", start.elapsed().as_secs_f64())?;
     }
     Ok(writeln!(io::stdout(), "{}", run.sample(SAMPLE_LENGTH)?)?)
 }

@@ -1,14 +1,19 @@
 //! How every program ends.
 
-use std::{io, process::ExitCode};
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+};
 
 /// Runs a program's body. An error becomes one line on standard error and a failing exit status.
 ///
-/// A closed pipe is no error: it is how `program | head` ends.
+/// A closed pipe is no error: it is how `program | head` ends. Programs write with `writeln!` and
+/// pass its error up, since `println!` and `eprintln!` panic on one.
 pub fn run(main: impl FnOnce() -> anyhow::Result<()>) -> ExitCode {
     match main() {
         Err(error) if !is_closed_pipe(&error) => {
-            eprintln!("error: {}", one_line(&error));
+            // If this cannot be written either, the status still tells.
+            let _ = writeln!(io::stderr(), "error: {}", one_line(&error));
             ExitCode::FAILURE
         }
         _ => ExitCode::SUCCESS,

@@ -1,5 +1,7 @@
 //! `--device`, the same in every program.
 
+use std::io::{self, Write};
+
 use anyhow::{Result, bail};
 use burn::tensor::Device;
 
@@ -27,11 +29,11 @@ impl DeviceArgs {
     }
 
     /// On `decorated`, tells standard error which calls our kernels took and which were forwarded.
-    pub fn report(&self) {
-        #[cfg(feature = "remote")]
+    pub fn report(&self) -> Result<()> {
         if self.device == "decorated" {
-            eprintln!("{}", burn_aten::decorator::counters());
+            writeln!(io::stderr(), "{}", burn_aten::decorator::counters())?;
         }
+        Ok(())
     }
 }
 
@@ -57,7 +59,7 @@ pub fn open(name: &str) -> Result<Device> {
         #[cfg(feature = "cuda")]
         "cuda" => Ok(burn_aten::cuda::device(0)?),
         #[cfg(feature = "remote")]
-        "decorated" => decorated(),
+        "decorated" => Ok(burn_aten::host::decorate(&Device::flex())?.device()),
         #[cfg(feature = "remote")]
         address if is_address(address) => {
             let token = std::env::var("BURN_ATEN_TOKEN").ok().filter(|token| !token.is_empty());
@@ -95,21 +97,6 @@ fn wgpu() -> Result<Device> {
         bail!("device \"wgpu\" is absent: no Vulkan, Metal or DirectX adapter was found");
     }
     Ok(Device::wgpu(DeviceKind::DefaultDevice))
-}
-
-/// One host serves the whole process, since tensors may outlive any scope that could own it.
-#[cfg(feature = "remote")]
-fn decorated() -> Result<Device> {
-    use std::sync::{Mutex, PoisonError};
-
-    use burn_aten::host::{Hosted, decorate};
-
-    static HOST: Mutex<Option<Hosted>> = Mutex::new(None);
-    let mut host = HOST.lock().unwrap_or_else(PoisonError::into_inner);
-    match &*host {
-        Some(hosted) => Ok(hosted.device()),
-        None => Ok(host.insert(decorate(&Device::flex())?).device()),
-    }
 }
 
 #[cfg(test)]

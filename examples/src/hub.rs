@@ -16,6 +16,8 @@ use hf_hub::{
 };
 use indicatif::ProgressBar;
 
+use crate::text_file;
+
 /// Where models are downloaded from, and where they are kept.
 pub struct Hub {
     /// The address of a mirror, in place of the hub's own.
@@ -27,14 +29,16 @@ pub struct Hub {
 }
 
 impl Hub {
-    /// Follows `HF_ENDPOINT`, `HF_HOME` and `HF_TOKEN`, or else the token that a login saved.
+    /// Follows `HF_ENDPOINT`, `HF_HOME`, `HF_HUB_CACHE` and `HF_TOKEN`, or else the token that a
+    /// login saved.
     pub fn from_env() -> Self {
         let variable = |name: &str| env::var(name).ok().filter(|value| !value.is_empty());
-        let cache = Cache::from_env();
+        let home = Cache::from_env();
+        let saved_token = || Some(text_file::read(&home.token_path()).ok()?.trim().to_owned());
         Self {
             endpoint: variable("HF_ENDPOINT"),
-            cache: cache.path().clone(),
-            token: variable("HF_TOKEN").or_else(|| cache.token()),
+            cache: variable("HF_HUB_CACHE").map_or_else(|| home.path().clone(), PathBuf::from),
+            token: variable("HF_TOKEN").or_else(saved_token).filter(|token| !token.is_empty()),
         }
     }
 
@@ -91,12 +95,22 @@ impl ModelFiles {
         let Some(remote) = &self.remote else {
             bail!("{} has no {wanted}", self.folder.display());
         };
+        // A mirror may forbid a file that it lacks, so the next name is still tried.
+        let mut forbidden = false;
         for name in names {
-            let path = remote.download(name, &self.folder);
-            if let Some(path) = path.with_context(|| format!("cannot download {name}"))? {
-                return Ok(path);
+            let answer = remote.download(name, &self.folder);
+            match answer.with_context(|| format!("cannot download {name}"))? {
+                Download::Saved(path) => return Ok(path),
+                Download::Forbidden => forbidden = true,
+                Download::Unknown => {}
             }
         }
+        ensure!(
+            !forbidden,
+            "access to {wanted} of {:?} is forbidden (HTTP 403): a gated model needs its terms \
+             accepted and an HF_TOKEN that may read it, and a mirror may not offer the model",
+            remote.id
+        );
         bail!(
             "unknown model {:?}: the hub gives no {wanted} for it, and there is no such folder \
              (a private or gated model needs HF_TOKEN)",
@@ -118,14 +132,24 @@ struct Remote {
     token: Option<String>,
 }
 
+/// What the hub says to a request for a file.
+enum Download {
+    Saved(PathBuf),
+    Forbidden,
+    /// There is no such file, or the hub will not tell a stranger whether there is.
+    Unknown,
+}
+
 impl Remote {
-    /// `None` if the hub has no such file or will not show it.
-    fn download(&self, name: &str, folder: &Path) -> Result<Option<PathBuf>> {
+    fn download(&self, name: &str, folder: &Path) -> Result<Download> {
         match self.api.download(name) {
-            Ok(path) => Ok(Some(path)),
-            Err(ApiError::MissingHeader(_)) => self.download_plainly(name, folder).map(Some),
+            Ok(path) => Ok(Download::Saved(path)),
+            Err(ApiError::MissingHeader(_)) => {
+                self.download_plainly(name, folder).map(Download::Saved)
+            }
             Err(ApiError::RequestError(error)) => match *error {
-                ureq::Error::Status(401 | 403 | 404, _) => Ok(None),
+                ureq::Error::Status(403, _) => Ok(Download::Forbidden),
+                ureq::Error::Status(401 | 404, _) => Ok(Download::Unknown),
                 error => bail!("{error}"),
             },
             Err(error) => bail!("{error}"),

@@ -7,4 +7,5 @@ pub mod hub;
 pub mod llama;
 pub mod replay;
 pub mod sampling;
+pub mod text_file;
 pub mod training;

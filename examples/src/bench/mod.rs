@@ -146,7 +146,7 @@ fn compare(args: &Args) -> Result<()> {
     }
     let verdicts = targets::judge(&measurements, args.gpu());
     table.end(&measurements, &verdicts, &notes)?;
-    args.device.report();
+    args.device.report()?;
 
     if let Some(file) = &args.json {
         let report = json!({ "setting": setting, "rows": measurements, "targets": verdicts, "notes": notes });

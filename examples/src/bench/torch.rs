@@ -107,11 +107,12 @@ pub fn own_python() -> Result<PathBuf> {
     if fs::read_to_string(&installed).is_ok_and(|text| text == requirement) {
         return Ok(python);
     }
-    eprintln!(
+    writeln!(
+        io::stderr(),
         "Installing {requirement} in {}, once. It is a large download: --python PATH uses \
          an existing PyTorch, and --no-torch none.",
         folder.display()
-    );
+    )?;
     let system = if cfg!(windows) { "python" } else { "python3" };
     complete("python -m venv", Command::new(system).args(["-m", "venv"]).arg(&folder))?;
     complete("pip install", Command::new(&python).args(["-m", "pip", "install", requirement]))?;

@@ -2,17 +2,16 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fs,
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use burn::tensor::{Device, TensorData};
 use burn_store::{ModuleStore, SafetensorsStore, bridge};
 use serde::Deserialize;
 
 use super::{Llama, LlamaConfig};
-use crate::hub::ModelFiles;
+use crate::{hub::ModelFiles, text_file};
 
 const WEIGHTS: &str = "model.safetensors";
 const INDEX: &str = "model.safetensors.index.json";
@@ -49,7 +48,20 @@ impl Llama {
             ensure!(dtype.is_float(), "{name} must hold floats, but holds {dtype:?}");
             Ok(bridge::into_data(tensor)?.convert::<f32>())
         };
-        Self::build(config, &mut source, device)
+        let model = Self::build(config, &mut source, device)?;
+        // Older files hold each layer's rotary frequencies, which are computed here.
+        let is_needed =
+            |name: &&String| name.starts_with("model.layers.") && !name.ends_with("inv_freq");
+        if let Some(name) = tensors.keys().find(is_needed) {
+            bail!(
+                "the weights hold {name}, which config.json leaves out: it gives num_hidden_layers \
+                 {}, attention_bias {} and mlp_bias {}",
+                config.layers,
+                config.attention_bias,
+                config.mlp_bias
+            );
+        }
+        Ok(model)
     }
 }
 
@@ -63,7 +75,8 @@ fn shards(files: &ModelFiles) -> Result<Vec<PathBuf>> {
     names.iter().map(|name| files.get(name)).collect()
 }
 
-fn read<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
-    let text = fs::read_to_string(path).map_err(anyhow::Error::from);
+/// Parses one of a model's text files. An error names it.
+pub(super) fn read<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
+    let text = text_file::read(path);
     text.and_then(|text| parse(&text)).with_context(|| format!("cannot use {}", path.display()))
 }

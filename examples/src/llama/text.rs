@@ -1,7 +1,8 @@
 //! Between text and tokens.
 
-use anyhow::{Context, Error, Result};
+use anyhow::{Error, Result};
 
+use super::pretrained::read;
 use crate::hub::ModelFiles;
 
 /// A model's `tokenizer.json`.
@@ -10,10 +11,8 @@ pub struct Tokenizer(tokenizers::Tokenizer);
 impl Tokenizer {
     /// Reads the file, and turns off any padding or cutting that it asks for.
     pub fn load(files: &ModelFiles) -> Result<Self> {
-        let path = files.get("tokenizer.json")?;
-        let mut inner = tokenizers::Tokenizer::from_file(&path)
-            .map_err(Error::from_boxed)
-            .with_context(|| format!("cannot use {}", path.display()))?;
+        let parse = |text: &str| text.parse::<tokenizers::Tokenizer>().map_err(Error::from_boxed);
+        let mut inner = read(&files.get("tokenizer.json")?, parse)?;
         inner.with_padding(None).with_truncation(None).map_err(Error::from_boxed)?;
         Ok(Self(inner))
     }

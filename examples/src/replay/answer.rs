@@ -22,8 +22,10 @@ pub(super) enum Outcome {
         grad: Option<Output>,
     },
     Seconds(f64),
+    /// By the line's own operator. It is the only error that a case can expect.
+    Refusal(String),
     Error(String),
-    /// A panic or a fault of the device. It is written as an error, but no case expects it.
+    /// A panic or a fault of the device.
     Failure(String),
     Unsupported(DType),
 }
@@ -54,7 +56,7 @@ impl Outcome {
         };
         let total = outputs.iter().chain(&grad).map(elements).fold(0, usize::saturating_add);
         if total > MAX_ELEMENTS {
-            return Err(Fault::Refused(format!(
+            return Err(Fault::Hindered(format!(
                 "the results have {total} elements, beyond the limit of {MAX_ELEMENTS} that are \
                  printed; slice or reduce them"
             )));
@@ -83,7 +85,7 @@ impl Output {
                 }
                 Self::Tensor(Box::new(HostTensor { dtype, shape, lod, parts }))
             }
-            other => return Err(Fault::Refused(format!("{other:?} cannot be printed"))),
+            other => return Err(Fault::Hindered(format!("{other:?} cannot be printed"))),
         })
     }
 }
@@ -99,7 +101,7 @@ impl Display for Answer<'_> {
                 grad.iter().try_for_each(|grad| write!(f, ",\"grad\":{grad}"))?;
             }
             Outcome::Seconds(seconds) => write!(f, "\"seconds\":{}", Float(*seconds))?,
-            Outcome::Error(message) | Outcome::Failure(message) => {
+            Outcome::Refusal(message) | Outcome::Error(message) | Outcome::Failure(message) => {
                 write!(f, "\"error\":{}", serde_json::Value::from(message.as_str()))?;
             }
             Outcome::Unsupported(dtype) => write!(f, "\"unsupported\":\"{dtype}\"")?,

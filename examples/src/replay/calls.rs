@@ -89,6 +89,9 @@ impl Calls {
             Type::Bool => json!(self.one_in(3)),
             Type::Int => json!(self.integer(name)),
             Type::Float => self.float(&[0.0, 0.5, 1.0, 2.0, 3.0, -1.0, 1e-5, 1e300, 5e-324]),
+            Type::Str if name == "memory_format" => {
+                json!(self.pick(&["contiguous_format", "preserve_format", "channels_last", ""]))
+            }
             Type::Str => json!(self.pick(&["none", "tanh", "none", "tanh", ""])),
             Type::DType => json!(self.pick(&DTYPES)),
             Type::List(each) if **each == Type::Int && !self.one_in(4) => {

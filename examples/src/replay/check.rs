@@ -87,8 +87,10 @@ fn judge(request: &Request<'_>, answer: &Answer<'_>) -> Verdict {
     let [error, outputs, grad] = expected.unwrap_or_default();
     let must_refuse = error.is_some_and(|error| error.bool() != Some(false));
     match &answer.outcome {
-        Outcome::Error(_) if must_refuse && request.fault.is_none() => return Ok(()),
-        Outcome::Error(message) | Outcome::Failure(message) => return Err(message.clone()),
+        Outcome::Refusal(_) if must_refuse => return Ok(()),
+        Outcome::Refusal(message) | Outcome::Error(message) | Outcome::Failure(message) => {
+            return Err(message.clone());
+        }
         _ if must_refuse => return Err("accepted, but must be refused".into()),
         _ if outputs.or(grad).is_none() => return Err("there is no \"expect\" to check".into()),
         _ => {}

@@ -23,7 +23,11 @@ enum Expression {
 impl Invocation {
     /// This gives up each tensor, so that a kernel may reuse its buffer.
     pub(super) fn run(self) -> Result<Vec<Value>> {
-        Ok(self.operator.call(evaluate(self.args)?)?)
+        let outputs = self.operator.call(evaluate(self.args)?);
+        outputs.map_err(|error| match Fault::from(error) {
+            Fault::Hindered(why) => Fault::Refused(why),
+            other => other,
+        })
     }
 }
 
@@ -32,11 +36,11 @@ fn evaluate(expressions: Vec<Expression>) -> Result<Vec<Value>> {
         Expression::Constant(value) => Ok(value),
         Expression::List(items) => evaluate(items).map(Value::List),
         Expression::Call(call) => {
-            let name = call.operator.name().to_owned();
-            let mut outputs = call.run()?;
+            let name = call.operator.name();
+            let mut outputs = call.operator.call(evaluate(call.args)?)?;
             match outputs.pop() {
                 Some(value) if outputs.is_empty() => Ok(value),
-                _ => Err(Fault::Refused(format!(
+                _ => Err(Fault::Hindered(format!(
                     "{name} is an argument, so it must give one result"
                 ))),
             }

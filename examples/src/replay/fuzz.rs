@@ -57,7 +57,7 @@ fn try_line(replayer: &Replayer, bytes: &[u8], tally: &mut Tally) -> Result<()> 
         let answer = replayer.answer(number, &Request::parse(line));
         match &answer.outcome {
             Outcome::Values { .. } | Outcome::Seconds(_) => tally.answered += 1,
-            Outcome::Error(_) | Outcome::Unsupported(_) => tally.refused += 1,
+            Outcome::Refusal(_) | Outcome::Error(_) | Outcome::Unsupported(_) => tally.refused += 1,
             Outcome::Failure(message) => bail!("{message}"),
         }
         let text = answer.to_string();

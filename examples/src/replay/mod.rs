@@ -74,7 +74,8 @@ impl Replayer {
             Ok(Ok(outcome)) => outcome,
             Ok(Err(Fault::Unsupported(dtype))) => Outcome::Unsupported(dtype),
             Ok(Err(Fault::Malformed(why))) => Outcome::Error(numbered(why)),
-            Ok(Err(Fault::Refused(why))) => Outcome::Error(named(why)),
+            Ok(Err(Fault::Refused(why))) => Outcome::Refusal(named(why)),
+            Ok(Err(Fault::Hindered(why))) => Outcome::Error(named(why)),
             Ok(Err(Fault::Failed(why))) => Outcome::Failure(numbered(why)),
             Err(payload) => {
                 let owned = payload.downcast_ref::<String>().map(String::as_str);
@@ -91,8 +92,10 @@ impl Replayer {
 enum Fault {
     /// The line is not a call, or is beyond a limit.
     Malformed(String),
-    /// The call was understood and refused.
+    /// The line's own operator refused its arguments.
     Refused(String),
+    /// Something else stood in the way, such as an unknown name or a refusal within an argument.
+    Hindered(String),
     /// The device broke down.
     Failed(String),
     Unsupported(DType),
@@ -103,7 +106,7 @@ impl From<burn_aten::Error> for Fault {
         match error.kind() {
             ErrorKind::UnsupportedDType { dtype } => Self::Unsupported(*dtype),
             ErrorKind::Device { .. } => Self::Failed(error.to_string()),
-            _ => Self::Refused(error.to_string()),
+            _ => Self::Hindered(error.to_string()),
         }
     }
 }
@@ -117,7 +120,7 @@ fn with_room<T>(len: usize) -> Result<Vec<T>> {
         Ok(()) => Ok(items),
         Err(_) => {
             let bytes = len.saturating_mul(size_of::<T>());
-            Err(Fault::Refused(format!("cannot allocate {bytes} bytes")))
+            Err(Fault::Hindered(format!("cannot allocate {bytes} bytes")))
         }
     }
 }

@@ -18,7 +18,7 @@ const MAX_REPEAT: u32 = 1_000_000;
 #[derive(Default)]
 pub(super) struct Request<'a> {
     /// What is wrong with the line. The keys before that point are kept, to label the answer.
-    pub(super) fault: Option<Fault>,
+    fault: Option<Fault>,
     pub(super) id: Option<Json<'a>>,
     op: Option<Json<'a>>,
     args: Option<Json<'a>>,
@@ -92,7 +92,7 @@ impl Job {
             (Some((cotangent, leaf)), Some(Value::Tensor(first))) => {
                 Some(first.weighted_grad(cotangent, &leaf)?)
             }
-            _ => return Err(Fault::Refused("a cotangent needs a tensor as first output".into())),
+            _ => return Err(Fault::Hindered("a cotangent needs a tensor as first output".into())),
         };
         Ok((outputs, grad))
     }

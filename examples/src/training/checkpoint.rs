@@ -5,7 +5,7 @@
 
 use std::{
     fs::{self, File, TryLockError},
-    io::{ErrorKind, Write},
+    io::Write,
     path::{Path, PathBuf},
 };
 
@@ -14,8 +14,8 @@ use burn::{module::Module, store::ModuleRecord, tensor::Bytes};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Recipe, Trainer};
-use crate::llama::LlamaConfig;
+use super::{Corpus, Recipe, Trainer};
+use crate::{llama::LlamaConfig, text_file};
 
 const FORMAT: u64 = 1;
 const MANIFEST: &str = "checkpoint.json";
@@ -34,14 +34,9 @@ pub(super) struct Identity {
 
 impl Identity {
     pub fn of(recipe: &Recipe) -> Self {
-        let tokens = recipe.corpus.tokens();
-        Self {
-            seed: recipe.seed,
-            batch: recipe.batch,
-            alphabet: recipe.corpus.alphabet().iter().collect(),
-            text_checksum: checksum(tokens.iter().flat_map(|token| token.to_le_bytes())),
-            model: recipe.config.clone(),
-        }
+        let (alphabet, text_checksum) = fingerprint(&recipe.corpus);
+        let (seed, batch, model) = (recipe.seed, recipe.batch, recipe.config.clone());
+        Self { seed, batch, alphabet, text_checksum, model }
     }
 
     fn check(&self, saved: &Self) -> Result<()> {
@@ -62,6 +57,34 @@ struct Manifest {
     model_checksum: String,
     optimizer_checksum: String,
     run: Identity,
+}
+
+impl Manifest {
+    /// The manifest in `folder`, if there is one.
+    fn read(folder: &Path) -> Result<Option<Self>> {
+        let path = folder.join(MANIFEST);
+        if !path.try_exists()? {
+            return Ok(None);
+        }
+        let damaged = || format!("{MANIFEST} is damaged");
+        let text = text_file::read(&path).with_context(|| format!("cannot read {MANIFEST}"))?;
+        let json: Value = serde_json::from_str(&text).with_context(damaged)?;
+        let format = json["format"].as_u64().with_context(damaged)?;
+        ensure!(format == FORMAT, "it has format {format}, but this program reads format {FORMAT}");
+        serde_json::from_value(json).map(Some).with_context(damaged)
+    }
+}
+
+/// Whether `folder` has a checkpoint that learnt exactly this text.
+pub(super) fn was_trained_on(folder: &Path, corpus: &Corpus) -> bool {
+    let Ok(Some(Manifest { run, .. })) = Manifest::read(folder) else { return false };
+    (run.alphabet, run.text_checksum) == fingerprint(corpus)
+}
+
+/// The alphabet, and the checksum of the tokens.
+fn fingerprint(corpus: &Corpus) -> (String, String) {
+    let bytes = corpus.tokens().iter().flat_map(|token| token.to_le_bytes());
+    (corpus.alphabet().iter().collect(), checksum(bytes))
 }
 
 /// A folder of checkpoints, which one run at a time may use.
@@ -108,15 +131,16 @@ impl Checkpoints {
     }
 
     fn read(&self, fresh: Trainer) -> Result<(Trainer, u64)> {
-        let bytes = match fs::read(self.folder.join(MANIFEST)) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok((fresh, 0)),
-            bytes => bytes?,
+        let Some(manifest) = Manifest::read(&self.folder)? else {
+            // A fresh run's first save would delete them.
+            if let Some((name, _)) = self.saved_files()?.first() {
+                bail!(
+                    "{MANIFEST} is missing, but {name} is there: put {MANIFEST} back, or move the \
+                     .bpk files away to start again"
+                );
+            }
+            return Ok((fresh, 0));
         };
-        let damaged = || format!("{MANIFEST} is damaged");
-        let json: Value = serde_json::from_slice(&bytes).with_context(damaged)?;
-        let format = json["format"].as_u64().with_context(damaged)?;
-        ensure!(format == FORMAT, "it has format {format}, but this program reads format {FORMAT}");
-        let manifest: Manifest = serde_json::from_value(json).with_context(damaged)?;
         self.identity.check(&manifest.run)?;
 
         let part = |part: &str, expected: &str| -> Result<Bytes> {
@@ -152,13 +176,23 @@ impl Checkpoints {
         if cfg!(unix) {
             File::open(&self.folder)?.sync_all()?;
         }
-        for entry in fs::read_dir(&self.folder)? {
-            let entry = entry?;
-            if entry.file_name().to_str().and_then(step_of).is_some_and(|other| other != step) {
-                fs::remove_file(entry.path())?;
+        for (name, other) in self.saved_files()? {
+            if other != step {
+                fs::remove_file(self.folder.join(name))?;
             }
         }
         Ok(())
+    }
+
+    /// The name and the step of each file that a save wrote, in the order of the names.
+    fn saved_files(&self) -> Result<Vec<(String, u64)>> {
+        let mut files = Vec::new();
+        for entry in fs::read_dir(&self.folder)? {
+            let name = entry?.file_name().to_string_lossy().into_owned();
+            files.extend(step_of(&name).map(|step| (name, step)));
+        }
+        files.sort();
+        Ok(files)
     }
 }
 

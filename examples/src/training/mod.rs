@@ -5,7 +5,7 @@ mod compare;
 mod corpus;
 mod trainer;
 
-use std::path::Path;
+use std::{fs, path::Path};
 
 use anyhow::{Result, ensure};
 use burn::{module::Module, tensor::Device};
@@ -19,6 +19,7 @@ pub use self::{
 use crate::{
     llama::{Generation, Llama, LlamaConfig, Ops},
     sampling::Sampler,
+    text_file,
 };
 
 /// The text that `train` learns unless it is given another.
@@ -27,6 +28,20 @@ pub const TEXT: &str = include_str!("text.txt");
 const PEAK_RATE: f64 = 3e-3;
 const WARM_UP_STEPS: f64 = 50.0;
 const SAMPLE_TEMPERATURE: f64 = 0.6;
+
+/// The text of a file to learn, without a byte-order mark and with `\n` at the end of each line.
+///
+/// The first release learnt the mark and each `\r` as characters. To go on from such a `checkpoint`,
+/// they are kept.
+pub fn read_text(path: &Path, checkpoint: Option<&Path>) -> Result<String> {
+    if let Some(folder) = checkpoint
+        && let Ok(verbatim) = fs::read_to_string(path)
+        && checkpoint::was_trained_on(folder, &Corpus::new(&verbatim))
+    {
+        return Ok(verbatim);
+    }
+    Ok(text_file::read(path)?.replace("\r\n", "\n"))
+}
 
 /// Everything that decides the weights after a given number of steps.
 pub struct Recipe {

@@ -2,17 +2,14 @@
 
 use std::{
     fs,
-    io::{BufRead, BufReader, Write},
-    net::{TcpListener, TcpStream},
     path::{Path, PathBuf},
-    thread,
 };
 
 use anyhow::Result;
 use burn::tensor::{Device, Tensor};
 use burn_aten_examples::{
     device,
-    hub::{Hub, ModelFiles},
+    hub::ModelFiles,
     llama::{Cache, Generation, Llama, LlamaConfig, Ops, Tokenizer},
     sampling::Sampler,
 };
@@ -23,14 +20,14 @@ use tempfile::{TempDir, tempdir};
 /// In f32, with a tied head.
 pub const TIED: &str = "tiny-llama";
 /// In two bf16 shards, with biases, its own head and Llama 3's rotary scaling.
-const UNTIED: &str = "tiny-llama-untied";
+pub const UNTIED: &str = "tiny-llama-untied";
 
 #[derive(Deserialize)]
-struct Expected {
+pub struct Expected {
     prompt: String,
-    prompt_ids: Vec<u32>,
+    pub prompt_ids: Vec<u32>,
     logits: Vec<Vec<f32>>,
-    continuation_ids: Vec<u32>,
+    pub continuation_ids: Vec<u32>,
     continuation: String,
 }
 
@@ -65,7 +62,7 @@ pub fn cut_in_half(path: &Path) {
     fs::write(path, &bytes[..bytes.len() / 2]).unwrap();
 }
 
-fn expected(name: &str) -> Expected {
+pub fn expected(name: &str) -> Expected {
     serde_json::from_slice(&fs::read(fixture(name).join("expected.json")).unwrap()).unwrap()
 }
 
@@ -93,7 +90,7 @@ fn logits<'a>(model: &Llama, ops: Ops, pieces: impl IntoIterator<Item = &'a [u32
     Tensor::cat(pieces.into_iter().map(step).collect(), 0)
 }
 
-fn greedy(model: &Llama, ops: Ops, prompt: &[u32], most: usize) -> Result<Vec<u32>> {
+pub fn greedy(model: &Llama, ops: Ops, prompt: &[u32], most: usize) -> Result<Vec<u32>> {
     let mut sampler = Sampler::greedy();
     Generation::new(model, ops, &mut sampler, prompt)?.take(most).collect()
 }
@@ -218,10 +215,27 @@ fn a_configuration_that_does_not_fit_is_refused() {
         ("head_dim", json!(7), "even"),
         ("vocab_size", json!(1 << 29), "has shape [260, 32]"),
         ("num_hidden_layers", json!(1 << 29), "no model.layers.2"),
+        ("num_hidden_layers", json!(1), "the weights hold model.layers.1."),
         ("tie_word_embeddings", json!(false), "no lm_head.weight"),
     ] {
         assert_refused(with_config(key, value), words);
     }
+    let biased = copy_of(UNTIED);
+    edit_json(&biased.path().join("config.json"), "attention_bias", json!(false));
+    assert_refused(load(biased.path(), &Device::flex()), "_proj.bias");
+}
+
+#[test]
+fn a_byte_order_mark_changes_nothing() {
+    let (copy, expected) = (copy_of(UNTIED), expected(UNTIED));
+    for name in ["config.json", "tokenizer.json", "model.safetensors.index.json"] {
+        let path = copy.path().join(name);
+        fs::write(&path, format!("\u{feff}{}", fs::read_to_string(&path).unwrap())).unwrap();
+    }
+    let tokenizer = Tokenizer::load(&ModelFiles::folder(copy.path())).unwrap();
+    let prompt = tokenizer.encode(&expected.prompt).unwrap();
+    let model = load(copy.path(), &Device::flex()).unwrap();
+    assert_eq!(greedy(&model, Ops::Ours, &prompt, 2).unwrap(), expected.continuation_ids[..2]);
 }
 
 #[test]
@@ -251,69 +265,4 @@ fn an_index_cannot_name_a_file_outside_its_folder() {
     let index = copy.path().join("model.safetensors.index.json");
     edit_json(&index, "weight_map", json!({"lm_head.weight": "../model.safetensors"}));
     assert_refused(load(copy.path(), &Device::flex()), "not a plain file name");
-}
-
-/// A hub on loopback whose models are the fixtures, for whoever has the token. The owner `full`
-/// sends the hub's headers, `bare` does not, and `broken` hangs up in the middle of a file.
-fn start_hub() -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let endpoint = format!("http://{}", listener.local_addr().unwrap());
-    thread::spawn(move || listener.incoming().for_each(|stream| answer(&stream.unwrap())));
-    endpoint
-}
-
-fn answer(mut stream: &TcpStream) {
-    let lines = BufReader::new(stream).lines().map(Result::unwrap);
-    let request: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
-    let has = |header: &str| request.iter().any(|line| line.eq_ignore_ascii_case(header));
-    let path: Vec<&str> = request[0].split(' ').nth(1).unwrap().split('/').collect();
-    let (owner, model, name) = (path[1], path[2], path[5]);
-
-    let (status, file) = match fs::read(fixture(model).join(name)) {
-        _ if !has("Authorization: Bearer open") => (401, Vec::new()),
-        Ok(file) => (200, file),
-        Err(_) => (404, Vec::new()),
-    };
-    let size = file.len();
-    let length = if has("Range: bytes=0-0") { size.min(1) } else { size };
-    let sent = if owner == "broken" { length.div_ceil(2) } else { length };
-    let filing = format!("ETag: {}\r\nX-Repo-Commit: abc\r\n", name.replace('.', "_"));
-    let head = format!(
-        "HTTP/1.1 {status} X\r\nConnection: close\r\nContent-Length: {length}\r\n\
-         Content-Range: bytes 0-0/{size}\r\n{}\r\n",
-        if owner == "full" { filing.as_str() } else { "" }
-    );
-    stream.write_all(&[head.as_bytes(), &file[..sent]].concat()).unwrap();
-}
-
-fn from_hub(endpoint: &str, cache: &TempDir, token: &str, id: &str) -> Result<Llama> {
-    let (endpoint, token) = (Some(endpoint.to_owned()), Some(token.to_owned()));
-    let files = Hub { endpoint, cache: cache.path().to_owned(), token }.open(id)?;
-    Llama::load(&files, &LlamaConfig::load(&files)?, &Device::flex())
-}
-
-#[test]
-fn a_model_is_downloaded_once() {
-    let (endpoint, cache, expected) = (start_hub(), tempdir().unwrap(), expected(UNTIED));
-    for owner in ["full", "bare"] {
-        // The second token would be refused, if the hub were asked again.
-        for token in ["open", "expired"] {
-            let model = from_hub(&endpoint, &cache, token, &format!("{owner}/{UNTIED}")).unwrap();
-            let tokens = greedy(&model, Ops::Ours, &expected.prompt_ids, 2).unwrap();
-            assert_eq!(tokens, expected.continuation_ids[..2]);
-        }
-    }
-}
-
-#[test]
-fn a_model_that_cannot_be_had_is_refused() {
-    let (endpoint, cache) = (start_hub(), tempdir().unwrap());
-    let get = |token: &str, id: &str| from_hub(&endpoint, &cache, token, id);
-    assert_refused(get("open", "full/absent"), "unknown model \"full/absent\"");
-    assert_refused(get("open", "./absent/folder"), "neither a folder nor a hub id");
-    assert_refused(get("expired", "full/tiny-llama"), "HF_TOKEN");
-    // Twice, since half a file must not stay in the cache.
-    for _ in 0..2 {
-        assert_refused(get("open", "broken/tiny-llama"), "cannot download config.json");
-    }
 }

@@ -1,15 +1,15 @@
 //! The `replay` program: its format, its limits and its exit status.
 
 use std::{
-    env,
     io::{BufRead, BufReader, Seek, Write},
-    path::PathBuf,
     process::{Command, Output, Stdio},
 };
 
 use burn::tensor::Device;
 use burn_aten_examples::replay::Replayer;
 use serde_json::{Value, json};
+
+use super::program;
 
 fn answers(input: impl AsRef<[u8]>) -> Vec<String> {
     let mut output = Vec::new();
@@ -38,14 +38,6 @@ fn echoed(dtype: &str, element: &str) -> String {
     let text = answers(alias(dtype, "1", &format!(r#""data":[{element}]"#))).remove(0);
     let data = text.split_once(r#""data":["#).and_then(|(_, data)| data.strip_suffix("]}]}"));
     data.unwrap_or(&text).to_owned()
-}
-
-fn program() -> PathBuf {
-    let tests = env::current_exe().unwrap();
-    let name = format!("replay{}", env::consts::EXE_SUFFIX);
-    let program = tests.ancestors().nth(2).unwrap().join("examples").join(name);
-    assert!(program.exists(), "no {program:?}: cargo build --example replay");
-    program
 }
 
 fn run(command: &mut Command, input: &str) -> (Option<i32>, String, String) {
@@ -160,6 +152,17 @@ fn a_cotangent_reaches_the_first_literal() {
 fn absurd_lines_are_refused_in_little_memory() {
     let one = json!({"dtype": "float32", "shape": [1], "data": [1]});
     let vast = json!({"op": "expand", "args": [one, [1u64 << 59]]});
+    let cycle = |dtype: &str, shape: &[u64]| {
+        let element = if dtype == "bool" { json!(true) } else { json!(1) };
+        json!({"dtype": dtype, "shape": shape, "cycle": [element]})
+    };
+    let softmax = |from: &str, to: &str| {
+        json!({"op": "softmax.int", "args": [cycle(from, &[300_000_000]), 0, to]}).to_string()
+    };
+    let backward = |op: &str, args: Value, shape: &[u64]| {
+        json!({"op": op, "args": args, "cotangent": cycle("float32", shape)}).to_string()
+    };
+    let long = cycle("float32", &[1 << 20]);
     let cases = [
         (format!(r#"{{"op":"t","args":{}"#, "[".repeat(100_000)), "nesting"),
         (alias("uint8", "1099511627776", r#""cycle":[1]"#), "beyond the limit"),
@@ -168,10 +171,18 @@ fn absurd_lines_are_refused_in_little_memory() {
         (json!({"op": "tensor_split.sections", "args": [one, 1u64 << 62]}).to_string(), "pieces"),
         (json!({"op": "silu", "args": [vast]}).to_string(), "cannot allocate"),
         (vast.to_string(), "that are printed"),
+        (softmax("int8", "float64"), "cannot allocate"),
+        (softmax("bool", "float64"), "cannot allocate"),
+        (backward("split.Tensor", json!([long, 1]), &[1]), "cannot allocate"),
+        (backward("unbind.int", json!([long]), &[]), "cannot allocate"),
+        (
+            backward("alias", json!([cycle("float32", &[120_000_000])]), &[120_000_000]),
+            "cannot allocate",
+        ),
     ];
     let input: String = cases.iter().flat_map(|(line, _)| [&line[..], "\n"]).collect();
     let mut limited = Command::new("sh");
-    limited.args(["-c", r#"ulimit -v 4000000 && exec "$0""#]).arg(program());
+    limited.args(["-c", r#"ulimit -v 2000000 && exec "$0""#]).arg(program("replay"));
     let (status, stdout, stderr) = run(limited.env("RAYON_NUM_THREADS", "2"), &input);
     assert_eq!((status, stdout.lines().count()), (Some(0), cases.len()), "{stdout}{stderr}");
     for (answer, (_, complaint)) in stdout.lines().zip(cases) {
@@ -181,7 +192,7 @@ fn absurd_lines_are_refused_in_little_memory() {
 
 #[test]
 fn an_answer_comes_before_the_input_ends() {
-    let mut command = Command::new(program());
+    let mut command = Command::new(program("replay"));
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     writeln!(child.stdin.as_mut().unwrap(), "{MAX_DIM}}}").unwrap();
     let mut line = String::new();
@@ -194,18 +205,24 @@ fn an_answer_comes_before_the_input_ends() {
 
 #[test]
 fn check_says_what_differs() {
-    let check = |input: &str| run(Command::new(program()).arg("--check"), input);
+    let check = |input: &str| run(Command::new(program("replay")).arg("--check"), input);
     let right = format!("{MAX_DIM},\"expect\":{{{MAX_DIM_OUTPUTS}}}}}\n");
     let off = right.replace("5.0", "5.001");
     let tolerated = off.replace("\"expect\"", "\"tolerance\":[1e-3,0],\"expect\"");
-    let (status, stdout, _) = check(&format!("{right}{tolerated}"));
-    assert_eq!((status, &stdout[..]), (Some(0), "2 right, 0 wrong\n"));
+    let refusal = |op: &str, args: &str| {
+        format!(r#"{{"op":"{op}","args":{args},"expect":{{"error":true}}}}"#)
+    };
+    let (status, stdout, _) = check(&format!("{right}{tolerated}{}", refusal("t", "[]")));
+    assert_eq!((status, &stdout[..]), (Some(0), "3 right, 0 wrong\n"));
 
     for (case, complaint) in [
         (off, "outputs[0].data[1]: want 5.001, got 5.0"),
         (right.replace("int64", "int32"), "outputs[1].dtype"),
         (format!("{MAX_DIM},\"expect\":{{\"error\":true}}}}"), "must be refused"),
         (format!("{MAX_DIM}}}"), "no \"expect\""),
+        (refusal("nope", "[]"), "no such operator"),
+        (refusal("t", r#"[{"dtype":"float","shape":[],"data":[1]}]"#), "line 2"),
+        (refusal("t", r#"[{"op":"silu","args":[]}]"#), "silu"),
     ] {
         let (status, stdout, _) = check(&format!("{right}{case}"));
         assert_eq!(status, Some(1));
@@ -216,7 +233,7 @@ fn check_says_what_differs() {
 
 #[test]
 fn list_prints_the_schemas() {
-    let (status, stdout, _) = run(Command::new(program()).arg("--list"), "");
+    let (status, stdout, _) = run(Command::new(program("replay")).arg("--list"), "");
     assert_eq!(status, Some(0));
     assert!(stdout.contains("burn_aten.swiglu(Tensor gate, Tensor up)\n"), "{stdout}");
 }
@@ -226,7 +243,7 @@ fn a_bad_start_is_one_line() {
     for (argument, complaint) in
         [("--device=tpu", "unknown device"), ("missing.jsonl", "cannot read"), (".", "cannot read")]
     {
-        let (status, _, stderr) = run(Command::new(program()).arg(argument), "");
+        let (status, _, stderr) = run(Command::new(program("replay")).arg(argument), "");
         assert_eq!((status, stderr.lines().count()), (Some(1), 1), "{stderr}");
         assert!(stderr.contains(complaint), "{stderr}");
     }

@@ -4,7 +4,7 @@
 //! clients here share a token.
 
 use std::{
-    env, fs,
+    fs,
     io::{BufRead, BufReader},
     process::{Child, Command, Stdio},
     sync::mpsc,
@@ -15,15 +15,13 @@ use std::{
 use burn::{prelude::*, tensor::activation::softmax};
 use burn_aten::{ErrorKind, checked, host::connect};
 
+use super::program;
+
 /// Only a hang takes this long.
 const PATIENCE: Duration = Duration::from_secs(120);
 
 fn command(arguments: &[&str], token: Option<&str>) -> Command {
-    let tests = env::current_exe().unwrap();
-    let profile = tests.ancestors().nth(2).unwrap();
-    let program = profile.join("examples").join(format!("serve{}", env::consts::EXE_SUFFIX));
-    assert!(program.exists(), "no {program:?}: cargo build --features remote --example serve");
-    let mut command = Command::new(program);
+    let mut command = Command::new(program("serve"));
     command.args(["--listen", "127.0.0.1:0"]).args(arguments);
     command.env_remove("RUST_LOG").env_remove("BURN_ATEN_TOKEN");
     command.envs(token.map(|token| ("BURN_ATEN_TOKEN", token)));
@@ -105,7 +103,7 @@ fn a_batch_split_over_two_servers_gives_the_same_result() {
 fn only_the_token_is_admitted_and_it_is_never_logged() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("token");
-    fs::write(&file, "open sesame\n").unwrap();
+    fs::write(&file, "\u{feff}open sesame\r\n").unwrap();
     let from_file = ["--token-file", file.to_str().unwrap()];
     let over_iroh = [&from_file[..], &["--iroh"]].concat();
 

@@ -1,6 +1,6 @@
 //! The steps of `train` against PyTorch, and its checkpoints.
 
-use std::{fs, path::Path};
+use std::{fs, io, path::Path, process::Command};
 
 use anyhow::Result;
 use burn::tensor::Device;
@@ -13,8 +13,9 @@ use serde::Deserialize;
 use serde_json::json;
 use tempfile::{TempDir, tempdir};
 
-use super::llama::{
-    TIED, assert_refused, cut_in_half, edit_json, fixture, load, ops_on, tolerance,
+use super::{
+    llama::{TIED, assert_refused, cut_in_half, edit_json, fixture, load, ops_on, tolerance},
+    program,
 };
 
 #[derive(Deserialize)]
@@ -162,6 +163,49 @@ fn a_damaged_checkpoint_is_refused() {
     refused("checkpoint-2-model.bpk", flip_a_bit, "model.bpk is damaged");
     refused("checkpoint-2-optimizer.bpk", cut_in_half, "optimizer.bpk is damaged");
     refused("checkpoint-2-model.bpk", |path| fs::remove_file(path).unwrap(), "cannot read");
+}
+
+#[test]
+fn weights_without_their_manifest_are_refused_and_kept() {
+    let recipe = small(training::TEXT, 5);
+    let folder = saved(&recipe);
+    let (manifest, aside) = (folder.path().join("checkpoint.json"), folder.path().join("aside"));
+    fs::rename(&manifest, &aside).unwrap();
+    assert_refused(start(&recipe, Some(folder.path())), "checkpoint.json is missing");
+    fs::rename(aside, manifest).unwrap();
+    assert_eq!(start(&recipe, Some(folder.path())).unwrap().steps(), 2);
+}
+
+#[test]
+fn a_text_saved_on_windows_is_the_same_text() {
+    let windows = format!("\u{feff}{}", training::TEXT.replace('\n', "\r\n"));
+    let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let folder = tempdir().unwrap();
+    let read = |bytes: &[u8], checkpoint: &Path| {
+        let path = folder.path().join("text.txt");
+        fs::write(&path, bytes).unwrap();
+        training::read_text(&path, Some(checkpoint))
+    };
+    for bytes in [windows.as_bytes(), &utf16] {
+        assert_eq!(read(bytes, folder.path()).unwrap(), training::TEXT);
+    }
+    assert_refused(read(b"caf\xe9", folder.path()), "not valid UTF-8");
+
+    // The first release trained on such a file as it stood.
+    let old = saved(&small(&windows, 5));
+    let recipe = small(&read(windows.as_bytes(), old.path()).unwrap(), 5);
+    assert_eq!(start(&recipe, Some(old.path())).unwrap().steps(), 2);
+}
+
+#[test]
+fn a_closed_pipe_is_no_panic() {
+    for (argument, status) in [("--steps=1", 0), ("--steps=0", 1)] {
+        let (reader, writer) = io::pipe().unwrap();
+        drop(reader);
+        let mut command = Command::new(program("train"));
+        command.arg(argument).stdout(writer.try_clone().unwrap()).stderr(writer);
+        assert_eq!(command.status().unwrap().code(), Some(status), "{argument}");
+    }
 }
 
 #[test]
