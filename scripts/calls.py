@@ -17,6 +17,10 @@ COMPLEX = ["complex64", "complex128"]
 DTYPES: dict[str, torch.dtype] = {
     name: getattr(torch, name) for name in [*FLOATS, *INTEGERS, *COMPLEX, "bool"]
 }
+MEMORY_FORMATS: dict[str, torch.memory_format] = {
+    name: getattr(torch, name)
+    for name in ["contiguous_format", "preserve_format", "channels_last", "channels_last_3d"]
+}
 NON_FINITE = ("inf", "-inf", "nan")
 
 

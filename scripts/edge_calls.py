@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import permutations
 
 import torch
 
-from calls import DTYPES, Call, Json, call, encode
+from calls import DTYPES, FLOATS, MEMORY_FORMATS, Call, Json, call, encode
+from oracle import answer
 
 INF, NAN = math.inf, math.nan
 HUGE = 2**63 - 1
@@ -63,6 +65,7 @@ def views() -> Iterator[Call]:
     yield call("permute", cube, [1, 0])
     yield call("transpose.int", cube, 0, -2)
     yield call("alias", turned)
+    yield turned
     for sizes in [[HUGE, HUGE, 8], [7, -1], [3, 2], [0, 6, 0]]:
         yield call("split_with_sizes", x, sizes)
     yield call("split.Tensor", counting(0, 2), 3)
@@ -72,7 +75,8 @@ def views() -> Iterator[Call]:
     yield call("select.int", scalar, 0, 0)
     yield call("item", vector(2**53 + 1, dtype="int64"))
     yield call("item", x)
-    yield call("sym_size.int", cube, -1)
+    for dim in [0, 1, -1, 3]:
+        yield call("sym_size.int", cube, dim)
     yield call("expand", cube, [2, 4, 2])
     yield call("flip", cube, [1, -2])
     yield call("paddle.reverse", cube, [1, -2])
@@ -81,9 +85,39 @@ def views() -> Iterator[Call]:
     nested = counting(4, 2) | {"lod": [[0, 1, 3], [0, 1, 2, 4]]}
     yield call("paddle.reverse", [x | {"lod": [[0, 4, 6]]}, nested, scalar], [7])
     yield call("paddle.reverse", [x, counting(0)], [0])
-    yield call("no_such_operator", x)
     yield call("select.int", x, "first", 0)
     yield call("flip", x)
+
+
+def unbinds_and_squeezes() -> Iterator[Call]:
+    cube, thin = counting(2, 3, 2), counting(1, 3, 1)
+    for dim in [0, -2, 3]:
+        yield call("unbind.int", cube, dim)
+    for x in [counting(3, dtype="bool"), counting(0, 2), counting(2, 0), counting()]:
+        yield call("unbind.int", x)
+    yield call("unbind.int", vector(1 + 2j, -3j, dtype="complex64"))
+    yield with_gradient(call("unbind.int", call("flip", cube, [1]), 1), 2, 2)
+    for dims in [[0, -1], [1, 2], [], [0, -3], [3]]:
+        yield call("squeeze.dims", thin, dims)
+    yield call("squeeze.dims", counting(), [0])
+    yield with_gradient(call("squeeze.dims", counting(1, 1), [0, 1]))
+
+
+def memory_formats() -> Iterator[Call]:
+    image, clip = counting(2, 3, 2, 2), counting(1, 2, 2, 3, 1)
+    turned = call("t", counting(2, 3))
+    for op in ["contiguous", "clone"]:
+        for x in [turned, image, clip]:
+            for name in [*MEMORY_FORMATS, None]:
+                copy = call(op, x, name)
+                yield copy
+                # Only `view` can tell where the elements lie.
+                if "error" not in answer(copy)["expect"]:
+                    yield call("view", copy, [-1])
+        last = call(op, image, "channels_last")
+        yield call("view", call("permute", last, [0, 2, 3, 1]), [-1])
+        yield with_gradient(last, 2, 3, 2, 2)
+        yield call(op, image, "row_major")
 
 
 def extrema() -> Iterator[Call]:
@@ -171,8 +205,46 @@ def activations() -> Iterator[Call]:
     yield call("rms_norm", vector(500, 1200, dtype="float16"), [2])
     yield call("rms_norm", vector(1e-3, 2e-3, dtype="bfloat16"), [2])
     yield call("rms_norm", x, [2])
-    yield call("rms_norm", x, [4], counting(4, dtype="float16"))
+    yield call("rms_norm", x, [4], counting(4, dtype="int32"))
+    for ours, theirs in permutations(FLOATS, 2):
+        weight = vector(1.1, -0.3, 2.7, 0.9, dtype=theirs)
+        mixed = call("rms_norm", counting(2, 4, dtype=ours), [4], weight)
+        yield with_gradient(mixed, 2, 4, dtype=ours)
+
+
+def unbounded_cotangents() -> Iterator[Call]:
+    """Whether the other elements get 0 or NaN depends on how PyTorch writes the gradient."""
+    x = vector(1, -5, 0, 2)
+    reductions = [
+        *(call(op, x) for op in ["max", "min", "amax", "amin", "aminmax"]),
+        call("max.dim", x, 0),
+        *(call("norm.Scalar", x, p) for p in [0, 1, 2, 3, 1.5, 0.5, -1, INF, -INF]),
+        *(call("norm.Scalar", vector(0, 0), p) for p in [1, 2, 3, 1.5, 0.5, INF]),
+    ]
+    for reduction in reductions:
+        for value in [INF, NAN]:
+            yield reduction | {"cotangent": cycle([], [value])}
+
+
+def small_results() -> Iterator[Call]:
+    """Results near the least normal float, where a step on the way can fall below it."""
+    ones = {"cotangent": cycle([2], [1])}
+    yield call("silu", vector(-87.6, -90.5)) | ones
+    yield call("gelu", vector(-12.97, -13.1), "none") | ones
+    yield call("gelu", vector(-10.02, -10.08), "tanh") | ones
+    yield call("burn_aten.swiglu", vector(-89, -91), vector(50, -300)) | ones
+    yield call("glu", vector(40, 90, -88, -90)) | {"cotangent": cycle([2], [1000])}
+    for dtype, huge, small in [("float32", 7e19, 1e-17), ("float64", 3e160, 1e-143)]:
+        row = vector(huge, -small, 1e3 * small, 1e9 * small, dtype=dtype)
+        yield call("rms_norm", row, [4], None, 1e-6)
+        yield with_gradient(call("norm.Scalar", row), dtype=dtype)
+    long_row = cycle([4096], [1e-19] * 4095 + [1e20])
+    yield tail(call("rms_norm", long_row, [4096]))
+    # Here the row is scaled up, and a large cotangent must not overflow on the way.
+    faint = call("rms_norm", vector(3e-20, -4e-20), [2], None, 0.0)
+    yield faint | {"cotangent": vector(1e12, 2e12)}
 
 
 def edge_calls() -> list[Call]:
-    return [*views(), *extrema(), *norms(), *activations()]
+    families = [views, unbinds_and_squeezes, memory_formats, extrema, norms, activations]
+    return [case for family in [*families, unbounded_cotangents] for case in family()]

@@ -18,7 +18,7 @@ from pathlib import Path
 import torch
 
 from calls import Call, call, close, line
-from edge_calls import edge_calls
+from edge_calls import edge_calls, small_results
 from oracle import answer, is_fair
 from random_calls import FAMILIES, Draw
 
@@ -86,6 +86,9 @@ def main() -> None:
         count = options.count // len(FAMILIES)
         write(options.out, name, (random_case(draw, family) for _ in range(count)))
     write(options.out, "edges", (case | answer(case) for case in edge_calls()))
+    # The usual absolute tolerance would let a zero pass for any of these.
+    strict = {"tolerance": [3e-5, 0]}
+    write(options.out, "small", (case | answer(case) | strict for case in small_results()))
 
 
 if __name__ == "__main__":

@@ -50,6 +50,15 @@ def split_with_sizes(x: Tensor, sizes: list[int], dim: int = 0) -> Any:
     return x.split_with_sizes(sizes, dim)
 
 
+def formatted(operator: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """An operator that takes its `memory_format` by position."""
+
+    def variant(x: Tensor, *formats: Any) -> Tensor:
+        return operator(x, **dict(zip(["memory_format"], formats, strict=False)))
+
+    return variant
+
+
 def item(x: Tensor) -> Any:
     require(x.numel() == 1, "there is one element")
     return x.item()
@@ -117,7 +126,11 @@ def gated(activation: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
 def rms_norm(x: Tensor, shape: list[int], weight: Any = None, eps: Any = None) -> Tensor:
     require(x.is_floating_point(), "the input is a float")
-    require(weight is None or weight.dtype == x.dtype, "the weight has the input's dtype")
+    require(weight is None or weight.is_floating_point(), "the weight is a float")
+    # The squares of a float64 near the top of its range are not float64s.
+    largest = x.detach().abs().max().item() if x.numel() else 1.0
+    if 1e100 < largest < math.inf:
+        x, eps = x / (largest * 1e-100), 0.0
     return torch.rms_norm(x, shape, weight, eps)
 
 
@@ -155,10 +168,12 @@ def prefixed(operators: dict[str, Callable[..., Any]]) -> dict[str, Callable[...
 EXACT = prefixed(
     unchanged(
         """select.int view reshape permute split.Tensor tensor_split.sections flip expand
-        transpose.int t chunk unsqueeze squeeze.dim flatten.using_ints contiguous _unsafe_view
-        clone alias detach max.dim min.dim max min amax amin argmax argmin"""
+        transpose.int t chunk unsqueeze squeeze.dim squeeze.dims unbind.int flatten.using_ints
+        _unsafe_view alias detach max.dim min.dim max min amax amin argmax argmin"""
     )
     | {
+        "contiguous.default": formatted(aten.contiguous.default),
+        "clone.default": formatted(aten.clone.default),
         "slice.Tensor": slice_,
         "narrow.default": narrow,
         "narrow.Tensor": narrow,

@@ -11,8 +11,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from calls import ATEN, DTYPES, NON_FINITE, Call, Json, close, decode_tensor, encode
-from operators import EXACT, HALVES, OPERATORS, POSITIVE, REFUSALS, require
+from calls import ATEN, DTYPES, MEMORY_FORMATS, NON_FINITE, Call, Json, close, decode_tensor, encode
+from operators import EXACT, HALVES, OPERATORS, POSITIVE, REFUSALS
+
+NAMED = DTYPES | MEMORY_FORMATS
 
 # Relative and absolute, from the coarsest dtype to the finest.
 TOLERANCE = {
@@ -75,7 +77,7 @@ class Evaluation:
         if isinstance(value, list):
             return [self.argument(item) for item in value]
         if isinstance(value, str):
-            return float(value) if value in NON_FINITE else DTYPES.get(value, value)
+            return float(value) if value in NON_FINITE else NAMED.get(value, value)
         if not isinstance(value, dict):
             return value
         if "op" in value:
@@ -92,7 +94,6 @@ class Evaluation:
 
     def results(self, call: Call) -> list[Any]:
         op, args = call["op"], self.argument(call["args"])
-        require(op in OPERATORS, "the operator exists")
         self.cpu_only |= depends_on_device(op.removeprefix(ATEN), args)
         native = OPERATORS[op](*project(args, lambda twin: twin.native))
         if isinstance(args[0], list):
@@ -100,7 +101,7 @@ class Evaluation:
         wide = OPERATORS[op](*wide_arguments(op.removeprefix(ATEN), args))
         if not isinstance(native, list | tuple):
             native, wide = [native], [wide]
-        if not isinstance(wide[0], Tensor):
+        if not wide or not isinstance(wide[0], Tensor):
             return list(wide)
         if op not in EXACT:
             self.inexact.add(op)
@@ -133,6 +134,8 @@ def depends_on_device(name: str, args: list[Any]) -> bool:
     if name.startswith(("_softmax.", "_log_softmax.")):
         half_to_float = args[2:3] == [True] and tensors[0].dtype in HALVES
         return half_to_float or (strided and name.endswith(".out"))
+    if name == "contiguous.default":
+        return strided and args[1:] == [torch.preserve_format]
     return strided and name in ("view.default", "_unsafe_view.default")
 
 

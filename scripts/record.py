@@ -32,7 +32,7 @@ from oracle import answer
 
 # Other names under which PyTorch dispatches the same computation.
 ALIASES = {"_fused_rms_norm.default": "rms_norm.default"}
-# Arguments that do not change the values, and that burn-aten's schemas leave out.
+# Arguments that do not change the values, and that burn-aten has defaults for.
 IGNORED = {"memory_format", "implicit"}
 
 

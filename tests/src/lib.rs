@@ -5,7 +5,7 @@
 #[cfg(any(doctest, test))]
 mod manual;
 
-use std::env;
+use std::{env, process::Command, thread};
 
 use burn::tensor::{Device, Tensor, TensorData};
 use burn_aten::Kind;
@@ -30,6 +30,21 @@ fn on<'a>(names: impl IntoIterator<Item = &'a str>, test: impl Fn(&str, &Device)
         println!("on {name}");
         test(name, &device::open(name).unwrap_or_else(|error| panic!("{error:#}")));
     }
+}
+
+/// Runs the calling test again in a process of its own, and there runs `test`. It is for tests that
+/// count something of the whole process, which the other tests would add to.
+pub fn alone(test: impl FnOnce()) {
+    const ALONE: &str = "BURN_ATEN_TEST_ALONE";
+    if env::var_os(ALONE).is_some() {
+        return test();
+    }
+    let this = thread::current();
+    let name = this.name().expect("the harness names a test's thread after it");
+    let mut command = Command::new(env::current_exe().unwrap());
+    let child = command.args(["--exact", name]).env(ALONE, "1").output().unwrap();
+    let report = String::from_utf8_lossy(&child.stdout);
+    assert!(child.status.success() && report.contains(" 1 passed"), "{report}");
 }
 
 /// A tensor of 0, 1, 2, .. in row-major order, in which a misplaced element shows.

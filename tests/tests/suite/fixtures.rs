@@ -4,6 +4,7 @@ use burn::tensor::Device;
 use burn_aten::registry::Registry;
 use burn_aten_examples::{device::is_local_cpu, replay::Replayer};
 use burn_aten_tests::on_every_device;
+use serde_json::Value;
 
 macro_rules! fixtures {
     ($($name:ident)*) => {
@@ -19,7 +20,7 @@ macro_rules! fixtures {
         include_str!(concat!("../../fixtures/cases/", stringify!($name), ".jsonl"))
     };
 }
-fixtures!(activations edges extrema norms views);
+fixtures!(activations edges extrema norms small views);
 
 fn check(name: &str, device: &Device, cases: &str) {
     let (replayer, mut differences) = (Replayer::new(device.clone()), Vec::new());
@@ -43,9 +44,15 @@ fn gradients_with_checkpointing() {
 }
 
 #[test]
-fn every_operator_has_a_case() {
+fn every_operator_has_a_case_with_a_result() {
+    let lines = ALL.iter().flat_map(|text| text.lines());
+    let cases = lines.map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let answered: Vec<Value> = cases
+        .filter(|case| case["expect"]["outputs"][0] != Value::Null)
+        .map(|case| case["op"].clone())
+        .collect();
     for operator in Registry::new().operators() {
-        let quoted = format!("{:?}", operator.name());
-        assert!(ALL.iter().any(|text| text.contains(&quoted)), "no case calls {quoted}");
+        let name = operator.name();
+        assert!(answered.contains(&name.into()), "no case has a result of {name}");
     }
 }

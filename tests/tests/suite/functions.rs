@@ -56,6 +56,9 @@ fn splits_keep_every_piece() {
         assert_eq!(sizes(aten::tensor_split(x(), 4, 0)), [2, 1, 1, 1]);
         assert_eq!(sizes(aten::chunk(x(), 4, -1)), [2, 2, 1]);
         assert_is(aten::split(x(), 2, 0).remove(1), [2], &[2., 3.]);
+        let mut columns: Vec<Tensor<1>> = aten::unbind(counting([2, 3], device), -1);
+        assert_eq!(columns.len(), 3);
+        assert_is(columns.remove(1), [2], &[1., 4.]);
     });
 }
 

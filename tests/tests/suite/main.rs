@@ -2,6 +2,7 @@
 
 mod catalog;
 
+mod bools;
 #[cfg(feature = "remote")]
 mod decorator;
 mod fixtures;
@@ -10,6 +11,7 @@ mod fuzz;
 #[cfg(any(feature = "wgpu", feature = "cuda"))]
 mod gpu;
 mod gradients;
+mod handover;
 mod limits;
 mod nn;
 mod registry;

@@ -41,10 +41,32 @@ fn an_unknown_name_suggests_the_nearest() {
         ("torch.ops.aten.sofmax.int", "torch.ops.aten.softmax.int"),
         ("torch.ops.aten.max.dims", "torch.ops.aten.max.dim"),
         ("burn_aten.swigul", "burn_aten.swiglu"),
+        ("paddle.slcie", "paddle.slice"),
+        ("swiglu", "burn_aten.swiglu"),
     ] {
         let message = call(name, vec![]).unwrap_err().to_string();
         assert_eq!(message, format!("{name}: no such operator; did you mean {nearest}?"));
     }
+}
+
+#[test]
+fn a_name_that_is_like_none_gets_no_suggestion() {
+    for name in ["unfold", "torch.ops.aten.sin.default", "mm", "layer_norm", "burn_aten.rope", ""] {
+        assert_eq!(
+            call(name, vec![]).unwrap_err().to_string(),
+            format!("{name}: no such operator")
+        );
+    }
+}
+
+#[test]
+fn a_users_operator_keeps_a_name_that_the_first_release_left_free() {
+    let mut registry = Registry::new();
+    let mut register = |name: &str| registry.register(Schema::new(name, []), |_| Ok(Vec::new()));
+    assert!(register("torch.ops.aten.select.int").is_err());
+    assert!(register("torch.ops.aten.unbind.int").is_ok());
+    assert!(register("torch.ops.aten.unbind.int").is_err());
+    assert!(registry.resolve("unbind.int").unwrap().schema().parameters().is_empty());
 }
 
 #[test]
@@ -55,6 +77,7 @@ fn a_wrong_argument_is_named_with_its_type() {
         ("select.int", vec![x(), Value::Int(0)], "index must be of type int, but is missing"),
         ("permute", vec![x(), Value::List(vec![Value::None])], "dims must be of type int[]"),
         ("norm.Scalar", vec![x(), Value::Bool(true)], "p must be of type float?"),
+        ("sym_size.int", vec![x(), Value::Int(-1)], "dim must be 0 or more, but is -1"),
         ("silu", vec![Value::Int(1)], "self must be of type Tensor"),
         ("silu", vec![x(), x()], "the number of arguments must be at most 1"),
         ("gelu", vec![x(), "fast".into()], r#"approximate must be "none" or "tanh""#),

@@ -15,7 +15,9 @@ use burn::{
         module::attention,
     },
 };
+use burn_aten::decorator::counters;
 use burn_aten_examples::device::open;
+use burn_aten_tests::alone;
 
 use super::{assert_same, scattered};
 
@@ -85,26 +87,36 @@ fn integers(device: &Device) -> Tensor<3, Int> {
         .reshape([2, 4, 6])
 }
 
+/// Compares an operator, and asserts that our kernels took each call of the backend's `method`.
+fn taken<const R: usize>(method: &str, forward: impl Fn(Tensor<3>) -> Tensor<R>) {
+    let before = counters();
+    operator(method, forward);
+    let calls = counters().since(&before);
+    assert!(calls.taken(method) > 0 && calls.forwarded(method) == 0, "{method}:\n{calls}");
+}
+
 #[test]
 fn taken_operators() {
-    operator("gelu", gelu);
-    operator("max", |x| x.max());
-    operator("min", |x| x.min());
-    operator("max_abs", |x| x.max_abs());
-    operator("flip", |x| x.flip([0, 2]));
-    operator("slice", |x| x.slice(s![1.., ..;2, 1..5;-3]));
-    operator("reshape", |x| x.swap_dims(0, 2).reshape([3, 16]));
-    operator("reshape of a view", |x| x.flip([2]).reshape([2, 4, 3, 2]).exp());
-    for dim in 0..3usize {
-        operator("softmax", |x| softmax(x, dim));
-        operator("log_softmax", |x| log_softmax(x.swap_dims(0, 1), dim));
-        operator("softmin", |x| softmin(x, dim));
-        operator("quiet_softmax", |x| quiet_softmax(x, dim));
-        operator("max_dim", |x| x.max_dim(dim));
-        operator("min_dim", |x| x.flip([1]).min_dim(dim));
-        operator("max_abs_dim", |x| x.max_abs_dim(dim));
-        operator("max_dim_with_indices", |x| x.max_dim_with_indices(dim).0);
-    }
+    alone(|| {
+        taken("gelu", gelu);
+        taken("float_max", |x| x.max());
+        taken("float_min", |x| x.min());
+        taken("float_max_abs", |x| x.max_abs());
+        taken("float_flip", |x| x.flip([0, 2]));
+        taken("float_slice", |x| x.slice(s![1.., ..;2, 1..5;-3]));
+        taken("float_reshape", |x| x.swap_dims(0, 2).reshape([3, 16]));
+        taken("float_reshape", |x| x.flip([2]).reshape([2, 4, 3, 2]).exp());
+        for dim in 0..3usize {
+            taken("softmax", |x| softmax(x, dim));
+            taken("log_softmax", |x| log_softmax(x.swap_dims(0, 1), dim));
+            taken("softmax", |x| softmin(x, dim));
+            taken("float_max_dim", |x| quiet_softmax(x, dim));
+            taken("float_max_dim", |x| x.max_dim(dim));
+            taken("float_min_dim", |x| x.flip([1]).min_dim(dim));
+            taken("float_max_abs_dim", |x| x.max_abs_dim(dim));
+            taken("float_max_dim_with_indices", |x| x.max_dim_with_indices(dim).0);
+        }
+    });
 }
 
 #[test]

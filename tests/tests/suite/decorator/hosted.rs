@@ -11,7 +11,7 @@ use burn_aten::{
     host::{ServeOptions, connect, decorate, serve},
 };
 use burn_aten_examples::device::{compiled, is_local_cpu, open};
-use burn_aten_tests::{assert_is, counting};
+use burn_aten_tests::{alone, assert_is, counting};
 
 use super::assert_same;
 
@@ -81,12 +81,43 @@ fn a_decorated_device_cannot_be_decorated_again() {
 }
 
 #[test]
-fn a_tensor_that_outlives_its_host_gives_an_error() {
-    let hosted = decorate(&Device::flex()).unwrap();
-    let x = Tensor::<1>::from_floats([1.0], &hosted.device());
-    assert!(x.clone().try_into_data().is_ok());
-    drop(hosted);
-    assert!(x.try_into_data().is_err());
+fn the_device_works_without_its_host() {
+    let device = decorate(&Device::flex()).unwrap().device();
+    assert_is(counting([2], &device) + 1.0, [2], &[1., 2.]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn decorating_again_leaves_no_thread_and_no_descriptor() {
+    let held = || {
+        ["/proc/self/task", "/proc/self/fd"].map(|list| std::fs::read_dir(list).unwrap().count())
+    };
+    alone(|| {
+        let once = || {
+            let hosted = decorate(&Device::flex()).unwrap();
+            assert_is(counting([2], &hosted.device()), [2], &[0., 1.]);
+        };
+        once();
+        let before = held();
+        (0..50).for_each(|_| once());
+        // The server's pool of threads may still grow by a few.
+        let after = held();
+        assert!(
+            after[0] < before[0] + 10 && after[1] < before[1] + 10,
+            "{before:?}, then {after:?}"
+        );
+    });
+}
+
+#[test]
+fn decorating_again_replaces_a_device_that_failed() {
+    alone(|| {
+        let device = decorate(&Device::flex()).unwrap().device();
+        let beyond = Tensor::<1, Int>::from_ints([99], &device);
+        assert!(counting([2], &device).select(0, beyond).try_into_data().is_err());
+        let device = decorate(&Device::flex()).unwrap().device();
+        assert_is(counting([2], &device), [2], &[0., 1.]);
+    });
 }
 
 #[test]

@@ -1,13 +1,17 @@
 //! `CubeBackend` itself: which views share a buffer, and that Burn's kernels read them rightly.
 
-use burn::tensor::TensorData;
+use burn::{
+    backend::DispatchDevice,
+    tensor::{Device, FloatDType, Tensor, TensorData},
+};
 use burn_aten::{
     __private::{
         AtenBackend, Primitive,
         plan::{Call, DimSet, Side, View},
     },
-    ErrorKind,
+    ErrorKind, KeepDim, checked,
 };
+use burn_aten_tests::assert_is;
 use burn_backend::ops::FloatTensorOps;
 use burn_cubecl::{CubeBackend, CubeDevice, ops::into_data_sync};
 
@@ -55,11 +59,43 @@ fn views_share_their_buffer_where_burn_can_read_them() {
 }
 
 #[test]
+fn a_permutation_is_copied_only_if_burn_would_misread_it() {
+    let x = CubeBackend::view(&View::reshape(&SHAPE, &[2, 8, 4, 32]).unwrap(), counting()).unwrap();
+    // Heads first, channels last, channels first, and the last two dims swapped.
+    for (order, shared) in
+        [([0, 2, 1, 3], true), ([0, 2, 3, 1], true), ([0, 3, 1, 2], true), ([0, 1, 3, 2], false)]
+    {
+        let y = CubeBackend::view(&View::permute(&x.shape(), &order).unwrap(), x.clone()).unwrap();
+        assert_eq!(shares(&x, &y), shared, "{order:?}");
+    }
+}
+
+#[test]
 fn a_call_reads_a_view_in_place() {
     let window = CubeBackend::view(&View::narrow(&SHAPE, 1, 256, 6).unwrap(), counting()).unwrap();
     let call = Call::Extrema { dims: DimSet::one(1), side: Some(Side::Max), nans_tie: false };
     let mut results = CubeBackend::call(&call, [window].into_iter().collect(), None).unwrap();
     assert_eq!(read(results.remove(0)), [261.0, 773.0, 1285.0, 1797.0]);
+}
+
+#[test]
+fn under_fusion_the_refusal_comes_from_the_call_itself() {
+    let device = Device::new(DispatchDevice::Cube(CubeDevice::default()));
+    let pair = Tensor::<2>::from_floats([[1.0, 2.0]], &device) + 1.0;
+    let vast: Tensor<2> = checked::expand(pair.clone(), [1i64 << 44, 2]).unwrap();
+    for result in [
+        checked::silu(vast.clone()),
+        checked::flip(vast.clone(), &[1]),
+        checked::reshape(vast.clone(), [2, -1]),
+        checked::amax(vast.clone(), &[1], KeepDim),
+        checked::softmax_as(checked::narrow(vast.clone(), 1, 0, 1).unwrap(), 0, FloatDType::F16),
+    ] {
+        let refusal = result.map(drop).unwrap_err();
+        assert!(matches!(refusal.kind(), ErrorKind::OutOfMemory { .. }), "{refusal}");
+    }
+    // Nothing was left in the stream, and a small part of the view is still a tensor.
+    let part = checked::narrow(checked::t(vast).unwrap(), 1, 5, 2).unwrap();
+    assert_is(part + checked::t(pair).unwrap(), [2, 2], &[4., 4., 6., 6.]);
 }
 
 #[test]

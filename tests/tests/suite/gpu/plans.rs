@@ -1,12 +1,11 @@
 //! Every way of walking a task.
 
-use std::{env, process::Command};
-
 use burn_aten::{
     __private::plan::{Activation, Call, DimSet, Layout, Side, SoftmaxForm, Span, View},
     registry::DType,
 };
 use burn_aten_kernels::plan::{Limits, Stage};
+use burn_aten_tests::alone;
 use burn_cubecl::cubecl::launched::LaunchedKernels;
 
 use super::harness::{
@@ -148,21 +147,12 @@ fn the_same_input_gives_the_same_bits() {
 
 #[test]
 fn a_growing_row_reuses_its_kernel() {
-    // CubeCL counts the kernels of every thread, so this test runs again in a process of its own.
-    const ALONE: &str = "BURN_ATEN_TEST_ALONE";
-    if env::var_os(ALONE).is_none() {
-        let child = Command::new(env::current_exe().unwrap())
-            .args(["--exact", "gpu::plans::a_growing_row_reuses_its_kernel"])
-            .env(ALONE, "1")
-            .output()
-            .unwrap();
-        let report = String::from_utf8_lossy(&child.stdout);
-        assert!(child.status.success() && report.contains("1 passed"), "{report}");
-        return;
-    }
-    let kernels = LaunchedKernels::new();
-    for len in 1..=200 {
-        compare(&own_limits(), &softmax(), &[rows(9, len)]);
-    }
-    assert_eq!(kernels.finish().len(), 1);
+    // CubeCL counts the kernels of every thread.
+    alone(|| {
+        let kernels = LaunchedKernels::new();
+        for len in 1..=200 {
+            compare(&own_limits(), &softmax(), &[rows(9, len)]);
+        }
+        assert_eq!(kernels.finish().len(), 1);
+    });
 }

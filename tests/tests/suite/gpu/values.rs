@@ -33,6 +33,40 @@ fn folds_follow_pytorch_at_nan_infinity_zero_and_extreme_sizes() {
     }
 }
 
+// Software Vulkan has no fused multiply-add, so only a real GPU can fail this.
+#[test]
+fn equal_logits_get_equal_probabilities() {
+    let call = Call::Softmax { dim: 1, form: SoftmaxForm::Plain, dtype: DType::F32 };
+    let logits: Vec<f64> = (0..64 * 256).map(|at| f64::from(at * at % 61) / 7.0).collect();
+    let x = [Host::new(logits.clone(), Layout::contiguous(&[64, 256]), DType::F32)];
+    for limits in [own_limits(), tiny_limits(true)] {
+        let probabilities = on_gpu(&limits, &call, &x)[0].values();
+        for (logits, probabilities) in logits.chunks(256).zip(probabilities.chunks(256)) {
+            for (logit, probability) in logits.iter().zip(probabilities) {
+                let first = logits.iter().position(|other| other == logit).unwrap();
+                assert_eq!(*probability, probabilities[first]);
+            }
+        }
+    }
+}
+
+#[test]
+fn the_gradient_of_a_norm_holds_for_a_large_p() {
+    // Neighbouring floats, two of which tie.
+    let top = 1.3f32;
+    let row = [top, -top, top.next_down(), top.next_down().next_down()].map(f64::from);
+    let inputs = [matrix(&[[1.0]], DType::F32), matrix(&[row], DType::F32)];
+    for p in [1e4, 1e7, 1e9] {
+        let ratios = row.map(|x| x.abs() / row[0]);
+        let sum: f64 = ratios.iter().map(|ratio| ratio.powf(p)).sum();
+        let call = Call::NormBackward { dims: DimSet::one(1), p };
+        for (at, got) in on_gpu(&own_limits(), &call, &inputs)[0].values().into_iter().enumerate() {
+            let want = (ratios[at].powf(p - 1.0) / sum.powf(1.0 - 1.0 / p)).copysign(row[at]);
+            assert!((got - want).abs() < 1e-5, "p = {p}: element {at} is {got}, not {want}");
+        }
+    }
+}
+
 #[test]
 fn activations_hold_in_both_tails() {
     let row = [-1e30, -40.0, -14.0, -5.5, -0.75, 0.0, 1e-3, 0.5, 3.0, 10.5, 300.0, NAN];
