@@ -234,6 +234,12 @@ def small_results() -> Iterator[Call]:
     yield call("gelu", vector(-10.02, -10.08), "tanh") | ones
     yield call("burn_aten.swiglu", vector(-89, -91), vector(50, -300)) | ones
     yield call("glu", vector(40, 90, -88, -90)) | {"cotangent": cycle([2], [1000])}
+    # Further out, no factor may bring back a tail that has vanished.
+    for dtype, huge in [("float32", 1e36), ("float64", 1e100)]:
+        far, large = vector(-60, -huge, dtype=dtype), vector(huge, huge, dtype=dtype)
+        for form in ["none", "tanh"]:
+            yield call("gelu", far, form) | {"cotangent": large}
+            yield call("burn_aten.geglu", far, large, form)
     for dtype, huge, small in [("float32", 7e19, 1e-17), ("float64", 3e160, 1e-143)]:
         row = vector(huge, -small, 1e3 * small, 1e9 * small, dtype=dtype)
         yield call("rms_norm", row, [4], None, 1e-6)

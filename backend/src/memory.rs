@@ -18,7 +18,7 @@ pub(crate) fn check_host(bytes: u128) -> Checked<()> {
 }
 
 /// Refuses if `device`, which has no autodiff, lacks room for a tensor of `len` elements in each of
-/// `dtypes`. Of a GPU only the largest buffer is known, and of a remote device nothing.
+/// `dtypes`. Of a GPU only the largest buffer is known, and of another process nothing.
 pub(crate) fn check_device(device: &DispatchDevice, len: usize, dtypes: &[DType]) -> Checked<()> {
     let sizes = dtypes.iter().map(|dtype| len as u128 * dtype.size() as u128);
     match device {
@@ -29,7 +29,8 @@ pub(crate) fn check_device(device: &DispatchDevice, len: usize, dtypes: &[DType]
             excess.map_or(Ok(()), |bytes| Err(ErrorKind::OutOfMemory { bytes }))
         }
         #[cfg(feature = "remote")]
-        DispatchDevice::Remote(_) => Ok(()),
+        DispatchDevice::Remote(_) => crate::host::inner_of(device)
+            .map_or(Ok(()), |inner| check_device(inner.as_dispatch(), len, dtypes)),
         #[allow(unreachable_patterns, reason = "a build may have no CPU backend")]
         _ => check_host(sizes.sum()),
     }

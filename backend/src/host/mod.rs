@@ -30,13 +30,20 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
-use burn::tensor::{Device, DeviceConfig, Int, Tensor};
+use burn::{
+    backend::DispatchDevice,
+    tensor::{BoolDType, Device, DeviceConfig, FloatDType, Int, IntDType, Tensor},
+};
 use burn_aten_ops::{
     Error, ErrorKind,
     plan::{Checked, named},
 };
 pub use client::connect;
 pub use server::{ServeOptions, Server, serve};
+
+/// Burn's client keeps a thread and a socket for each connection until the process ends, even when
+/// the server is gone. So a host is shared, and never stopped while it works.
+static HOSTS: Mutex<Vec<Host>> = Mutex::new(Vec::new());
 
 /// A decorated device. It works until the process ends, whether or not this is kept.
 #[derive(Debug)]
@@ -53,7 +60,7 @@ impl Hosted {
 }
 
 /// Hosts the decorator over `inner`, which is a Flex, NdArray, wgpu or CUDA device. The new device
-/// has the default dtypes and the autodiff settings of `inner`.
+/// has the default dtypes and the autodiff settings of `inner`, so configure that one first.
 ///
 /// The first call for a device starts a server, and later calls give the same decorated device. If
 /// an operator has failed there and so ended its session, the next call starts a new one.
@@ -64,20 +71,25 @@ impl Hosted {
 /// # Errors
 /// If `inner` is another kind of device, or the system refuses a port or a thread.
 pub fn decorate(inner: &Device) -> Result<Hosted, Error> {
-    /// Burn's client keeps a thread and a socket for each connection until the process ends, even
-    /// when the server is gone. So a host is shared, and never stopped while it works.
-    static HOSTS: Mutex<Vec<Host>> = Mutex::new(Vec::new());
-
     named("decorate", || {
         let plain = inner.clone().without_autodiff();
         let mut hosts = HOSTS.lock().unwrap_or_else(PoisonError::into_inner);
-        hosts.retain(|host| host.inner != plain || host.answers());
-        let host = match hosts.iter().position(|host| host.inner == plain) {
+        // Either device may have been configured since the host started.
+        let suits = |host: &Host| host.inner == plain && dtypes(&host.decorated) == dtypes(&plain);
+        hosts.retain(|host| !suits(host) || host.answers());
+        let host = match hosts.iter().position(suits) {
             Some(at) => &hosts[at],
             None => hosts.push_mut(Host::start(plain)?),
         };
         Ok(Hosted { device: host.decorated.clone().with_autodiff_context_from(inner) })
     })
+}
+
+/// The device behind `decorated`, if this process hosts it.
+pub(crate) fn inner_of(decorated: &DispatchDevice) -> Option<Device> {
+    let hosts = HOSTS.lock().unwrap_or_else(PoisonError::into_inner);
+    let host = hosts.iter().find(|host| host.decorated.as_dispatch() == decorated)?;
+    Some(host.inner.clone())
 }
 
 /// A server in this process, and its one client. Neither device has autodiff.
@@ -97,10 +109,6 @@ impl Host {
         let mut decorated = client::open(server.address(), (&token).into())?;
 
         // A server announces its backend's defaults, whatever `inner` was configured to.
-        let dtypes = |device: &Device| {
-            let settings = device.settings();
-            (settings.float_dtype, settings.int_dtype, settings.bool_dtype)
-        };
         let (float, int, flag) = dtypes(&inner);
         if dtypes(&decorated) != (float, int, flag) {
             let config = DeviceConfig::default().float_dtype(float).int_dtype(int).bool_dtype(flag);
@@ -113,6 +121,11 @@ impl Host {
     fn answers(&self) -> bool {
         Tensor::<1, Int>::zeros([1], &self.decorated).try_into_data().is_ok()
     }
+}
+
+fn dtypes(device: &Device) -> (FloatDType, IntDType, BoolDType) {
+    let settings = device.settings();
+    (settings.float_dtype, settings.int_dtype, settings.bool_dtype)
 }
 
 /// For `map_err`: says what failed, then why.

@@ -51,7 +51,8 @@ fn sigmoid(x: Num) -> Curve {
 #[cube]
 fn normal(x: Num) -> Curve {
     let float = precision().comptime();
-    let a = min(x.abs(), num(comptime!(if float.double { 39.0 } else { 15.0 })));
+    // Past this `root` is zero, and the polynomials could overflow.
+    let a = min(x.abs(), num(comptime!(if float.double { 55.0 } else { 21.0 })));
     let root = exponential(num(-0.25) * a * a);
     let above = polynomial(a, float.pick(TAIL_NUMERATOR));
     let tail = root * (above / polynomial(a, float.pick(TAIL_DENOMINATOR)));

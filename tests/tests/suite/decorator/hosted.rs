@@ -4,7 +4,7 @@ use std::net::{Ipv4Addr, TcpStream};
 
 use burn::{
     prelude::*,
-    tensor::{activation::softmax, module::conv2d, ops::ConvOptions},
+    tensor::{DType, FloatDType, activation::softmax, module::conv2d, ops::ConvOptions},
 };
 use burn_aten::{
     decorator::counters,
@@ -117,6 +117,20 @@ fn decorating_again_replaces_a_device_that_failed() {
         assert!(counting([2], &device).select(0, beyond).try_into_data().is_err());
         let device = decorate(&Device::flex()).unwrap().device();
         assert_is(counting([2], &device), [2], &[0., 1.]);
+    });
+}
+
+#[test]
+fn decorating_again_gives_the_dtypes_that_the_inner_device_has_now() {
+    let decorated = || decorate(&Device::flex()).unwrap().device();
+    let default_float = |device: &Device| Tensor::<1>::ones([1], device).dtype();
+    alone(|| {
+        let mut first = decorated();
+        first.configure(FloatDType::F16).unwrap();
+        assert_eq!(decorated().settings().float_dtype, FloatDType::F32);
+        Device::flex().configure(FloatDType::F64).unwrap();
+        assert_eq!(default_float(&decorated()), DType::F64);
+        assert_eq!(default_float(&first), DType::F16);
     });
 }
 
