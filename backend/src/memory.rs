@@ -35,3 +35,16 @@ pub(crate) fn check_device(device: &DispatchDevice, len: usize, dtypes: &[DType]
         _ => check_host(sizes.sum()),
     }
 }
+
+/// Refuses if the process lacks room to move `bytes` to or from a device that it hosts. The client
+/// and the server each hold the message and its frame, and one of them the tensor.
+#[cfg(feature = "remote")]
+pub(crate) fn check_transfer(device: &DispatchDevice, bytes: usize) -> Checked<()> {
+    const COPIES: u128 = 5;
+    match device {
+        DispatchDevice::Remote(_) if crate::host::inner_of(device).is_some() => {
+            check_host(bytes as u128 * COPIES)
+        }
+        _ => Ok(()),
+    }
+}

@@ -22,6 +22,8 @@ impl Raw {
         let shape = Dims::from_slice(data.shape());
         let data = reshaped(data, &[check_shape(&shape)?])?;
         let device = device.as_dispatch();
+        #[cfg(feature = "remote")]
+        crate::memory::check_transfer(&device.clone().inner(), data.bytes().len())?;
         let tensor = dispatch::guarded(|| {
             dispatch::require_dtype(&device.clone().inner(), dtype)?;
             let stored = match dtype {
@@ -51,6 +53,11 @@ impl Raw {
         }
         // Burn copies a buffer that another tensor shares.
         source.check_room(&[dtype])?;
+        #[cfg(feature = "remote")]
+        crate::memory::check_transfer(
+            &dispatch::device(&source.tensor),
+            source.len() * dtype.size(),
+        )?;
         let tensor = source.flat()?.tensor;
         let data = dispatch::guarded(|| {
             match dtype {

@@ -180,14 +180,35 @@ fn absurd_lines_are_refused_in_little_memory() {
             "cannot allocate",
         ),
     ];
-    let input: String = cases.iter().flat_map(|(line, _)| [&line[..], "\n"]).collect();
+    assert_refused_in_little_memory("flex", &cases);
+}
+
+#[cfg(all(target_os = "linux", feature = "remote"))]
+#[test]
+fn a_decorated_device_outlives_lines_that_are_refused_for_memory() {
+    let softmax = |x: Value| json!({"op": "softmax.int", "args": [x, 0, "float64"]}).to_string();
+    let ones = |len: u64| json!({"dtype": "int8", "shape": [len], "cycle": [1]});
+    let broadcast = json!({"op": "expand", "args": [ones(1), [300_000_000]]});
+    let cases =
+        [(softmax(ones(300_000_000)), "cannot allocate"), (softmax(broadcast), "cannot allocate")];
+    assert_refused_in_little_memory("decorated", &cases);
+}
+
+/// Each line gets an error with its complaint under a limit of 2 GB, and a last line still runs.
+#[cfg(target_os = "linux")]
+fn assert_refused_in_little_memory(device: &str, cases: &[(String, &str)]) {
+    let lines: String = cases.iter().flat_map(|(line, _)| [&line[..], "\n"]).collect();
     let mut limited = Command::new("sh");
-    limited.args(["-c", r#"ulimit -v 2000000 && exec "$0""#]).arg(program("replay"));
-    let (status, stdout, stderr) = run(limited.env("RAYON_NUM_THREADS", "2"), &input);
-    assert_eq!((status, stdout.lines().count()), (Some(0), cases.len()), "{stdout}{stderr}");
+    limited.args(["-c", r#"ulimit -v 2000000 && exec "$0" --device "$1""#]);
+    limited.arg(program("replay")).arg(device);
+    // Each thread takes address space, and these pools would have one for each core.
+    limited.env("RAYON_NUM_THREADS", "2").env("TOKIO_WORKER_THREADS", "2");
+    let (status, stdout, stderr) = run(&mut limited, &format!("{lines}{MAX_DIM}}}\n"));
+    assert_eq!((status, stdout.lines().count()), (Some(0), cases.len() + 1), "{stdout}{stderr}");
     for (answer, (_, complaint)) in stdout.lines().zip(cases) {
         assert!(answer.contains("\"error\"") && answer.contains(complaint), "{answer}");
     }
+    assert!(stdout.contains(MAX_DIM_OUTPUTS), "{stdout}");
 }
 
 #[test]
