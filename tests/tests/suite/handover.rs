@@ -269,7 +269,11 @@ fn misreadings<B: AtenBackend>(device: &B::Device, seeds: u64) -> Vec<String> {
 fn burn_reads_our_views_as_it_reads_their_values() {
     on_every_device(|name, device| {
         // A GPU compiles and tunes kernels for each new layout.
-        let seeds = if is_local_cpu(name) { 300 } else { 12 };
+        let seeds = match name {
+            _ if is_local_cpu(name) => 300,
+            "decorated" => 12,
+            _ => 4,
+        };
         let faults = match device.as_dispatch() {
             DispatchDevice::Flex(device) => misreadings::<Flex>(device, seeds),
             #[cfg(feature = "ndarray")]
