@@ -106,6 +106,9 @@ fn decode(scalars: &[ScalarIr]) -> Checked<Work> {
 }
 
 #[cfg(test)]
+mod released;
+
+#[cfg(test)]
 mod tests {
     use burn_aten_ops::plan::{DimSet, Span};
 
