@@ -2,9 +2,10 @@
 
 use std::process::ExitCode;
 
-use burn_aten_examples::{bench, cli};
+use burn_aten_bench as bench;
+use burn_aten_cli::exit;
 use clap::Parser;
 
 fn main() -> ExitCode {
-    cli::run(|| bench::run(&bench::Args::parse()))
+    exit::run(|| bench::run(&bench::Args::parse()))
 }

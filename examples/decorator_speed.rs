@@ -22,7 +22,7 @@ use burn::{
     tensor::{Distribution, activation::softmax},
 };
 use burn_aten::{decorator::counters, host::decorate};
-use burn_aten_examples::{cli, device};
+use burn_aten_cli::{device, exit};
 use clap::Parser;
 
 /// The model's batch sizes and lengths.
@@ -138,7 +138,7 @@ fn hosting(race: &Race) -> Result<()> {
 
 fn main() -> ExitCode {
     let args = Args::parse();
-    cli::run(|| {
+    exit::run(|| {
         let plain = device::open(&args.device)?;
         let decorated = decorate(&plain)?.device();
         plain.seed(0);

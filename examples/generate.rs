@@ -7,9 +7,8 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
+use burn_aten_cli::{device::DeviceArgs, exit};
 use burn_aten_examples::{
-    cli,
-    device::DeviceArgs,
     hub::Hub,
     llama::{Generation, Llama, LlamaConfig, Ops, Tokenizer},
     sampling::Sampler,
@@ -46,7 +45,7 @@ struct Args {
 }
 
 fn main() -> ExitCode {
-    cli::run(|| generate(&Args::parse()))
+    exit::run(|| generate(&Args::parse()))
 }
 
 fn generate(args: &Args) -> Result<()> {

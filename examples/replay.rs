@@ -1,79 +1,10 @@
-//! Answers, checks or times operator calls that are written as JSON lines. See `docs/replay.md`.
+//! `burn-aten replay`, from a checkout. See `docs/replay.md`.
 
-use std::{
-    fs::File,
-    io::{self, BufRead, BufReader, BufWriter, Write},
-    panic,
-    path::{Path, PathBuf},
-    process::ExitCode,
-    thread,
-};
+use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
-use burn_aten::registry::Registry;
-use burn_aten_examples::{
-    cli,
-    device::{self, DeviceArgs},
-    replay::Replayer,
-};
+use burn_aten_cli::{exit, replay};
 use clap::Parser;
 
-/// Answers PyTorch operator calls, one JSON line each, on a Burn device.
-#[derive(Parser)]
-struct Args {
-    /// The calls; standard input if there is none
-    file: Option<PathBuf>,
-    /// Compare the answers with each line's "expect", print what differs, and fail if any does
-    #[arg(long)]
-    check: bool,
-    /// Print the operators' schemas
-    #[arg(long, conflicts_with_all = ["file", "check"])]
-    list: bool,
-    #[command(flatten)]
-    device: DeviceArgs,
-}
-
 fn main() -> ExitCode {
-    // A device that fails makes Burn panic. On this thread, the line's answer carries the message.
-    let (main, report) = (thread::current().id(), panic::take_hook());
-    panic::set_hook(Box::new(move |panic| {
-        if thread::current().id() != main {
-            report(panic);
-        }
-    }));
-    cli::run(|| run(&Args::parse()))
-}
-
-fn run(args: &Args) -> Result<()> {
-    let mut output = BufWriter::new(io::stdout().lock());
-    if args.list {
-        for operator in Registry::new().operators() {
-            writeln!(output, "{}", operator.schema())?;
-        }
-        return Ok(output.flush()?);
-    }
-    let input = open(args.file.as_deref())?;
-    let replayer = Replayer::new(args.device.open()?);
-    if args.check {
-        // With a context, a closed pipe is a failure: a check that was cut short has not passed.
-        let on_cpu = device::is_local_cpu(&args.device.device);
-        let summary = replayer.check(input, &mut output, on_cpu).context("the check stopped")?;
-        writeln!(output, "{summary}").and_then(|()| output.flush()).context("no summary")?;
-        ensure!(summary.wrong == 0, "{} of the answers are not as expected", summary.wrong);
-        ensure!(summary.passed(), "no case was checked");
-    } else {
-        replayer.serve(input, output)?;
-    }
-    args.device.report()
-}
-
-fn open(file: Option<&Path>) -> Result<Box<dyn BufRead>> {
-    let Some(path) = file.filter(|&path| path != Path::new("-")) else {
-        return Ok(Box::new(io::stdin().lock()));
-    };
-    let context = || format!("cannot read {}", path.display());
-    let mut reader = BufReader::new(File::open(path).with_context(context)?);
-    // A folder opens, and fails only when it is read.
-    reader.fill_buf().with_context(context)?;
-    Ok(Box::new(reader))
+    exit::run(|| replay::run(&replay::Args::parse()))
 }

@@ -9,9 +9,8 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use burn::{module::Module, tensor::Device};
+use burn_aten_cli::{device::DeviceArgs, exit};
 use burn_aten_examples::{
-    cli,
-    device::DeviceArgs,
     llama::Ops,
     training::{self, CountingAllocator, Recipe, Run},
 };
@@ -60,7 +59,7 @@ fn main() -> ExitCode {
     // SAFETY: no other thread has started.
     unsafe { std::env::set_var("BURN_DEVICE", "flex") };
 
-    cli::run(|| {
+    exit::run(|| {
         let args = Args::parse();
         ensure!(args.steps != Some(0), "--steps must be at least 1");
         let text = match &args.text {

@@ -1,7 +1,7 @@
 """PyTorch's side of the benchmark. The `bench` example starts it with a device and a thread count.
 
 Each line of standard input is a request and gets one line in return, `{"ok": ...}` or
-`{"error": "..."}`. The values, rows and samples mirror those in `examples/src/bench`.
+`{"error": "..."}`. The values, rows and samples mirror those in `bench/src`.
 """
 
 import json

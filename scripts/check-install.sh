@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Does what a new user does: makes a project outside the checkout, adds the README's dependencies
 # and runs the README's program. Once from this repository's last commit, by its git URL, and once
-# from the archives that `cargo package` makes of the working tree.
+# from the archives that `cargo package` makes of the working tree. Then installs the command.
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -9,8 +9,8 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 # With one target folder and one lock file, Burn is built once.
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$root/target}
-crates=(burn-aten-ops burn-aten-kernels burn-aten)
-unwanted='burn-aten-(kernels|examples|tests)|burn-(cubecl|wgpu|cuda|remote)|cubecl|wgpu|cudarc'
+crates=(burn-aten-ops burn-aten-kernels burn-aten burn-aten-cli)
+unwanted='burn-aten-(kernels|cli|samples|bench|examples|tests)|burn-(cubecl|wgpu|cuda|remote)|cubecl|wgpu|cudarc'
 unwanted+='|tokio|hyper|reqwest|ureq|iroh|hf-hub|tokenizers|clap|indicatif'
 
 fail() {
@@ -75,4 +75,11 @@ for crate in "${crates[@]}"; do
 done
 try_project from-package 'version = "*"' "$patches"
 
-echo "The README's program runs from a git URL and from the packages."
+echo "== the command"
+cp "$root/Cargo.lock" "$scratch/burn-aten-cli"
+printf '\n[profile.dev]\ndebug = false\n\n%s\n' "$(grep -v burn-aten-cli <<<"$patches")" >>"$scratch/burn-aten-cli/Cargo.toml"
+(cd "$scratch/burn-aten-cli" && cargo tree --depth 0 && cargo install --debug --locked --path . --root "$scratch")
+"$scratch/bin/burn-aten" replay --check "$root/tests/fixtures/cases/small.jsonl"
+"$scratch/bin/burn-aten" serve --help >/dev/null
+
+echo "The README's program runs from a git URL and from the packages, and the command installs."

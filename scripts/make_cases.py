@@ -41,6 +41,8 @@ def random_case(draw: Draw, family: Callable[[Draw], Call]) -> Call:
     if draw.gradient:
         first = keys["expect"]["outputs"][0]
         weighted = case | {"cotangent": draw.literal(first["dtype"], first["shape"])}
+        if draw.wrt:
+            weighted["wrt"] = draw.wrt
         weighted |= answer(weighted)
         if is_fair(weighted):
             return weighted

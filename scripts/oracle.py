@@ -85,7 +85,7 @@ class Evaluation:
             return result
         native = decode_tensor(value)
         twin = Twin(native, native.to(widest(native.dtype), copy=True), value.get("lod"))
-        if "cotangent" in self.case and not self.literals:
+        if "cotangent" in self.case and len(self.literals) == self.case.get("wrt", 0):
             twin.native.requires_grad_()
             twin.wide.requires_grad_()
         self.literals.append(twin)
@@ -110,7 +110,7 @@ class Evaluation:
         return [Twin(*pair) for pair in zip(native, wide, strict=True)]
 
     def gradient(self, output: Twin, side: Callable[[Twin], Tensor]) -> Json:
-        y, leaf = side(output), self.literals[0]
+        y, leaf = side(output), self.literals[self.case.get("wrt", 0)]
         cotangent = decode_tensor(self.case["cotangent"]).to(y.dtype)
         (gradient,) = torch.autograd.grad(y, side(leaf), cotangent, materialize_grads=True)
         return encode(gradient.to(leaf.native.dtype))

@@ -26,6 +26,8 @@ class Draw(Random):
         self.most = most
         self.large = most > 1000
         self.gradient = False
+        # The literal that the gradient is for.
+        self.wrt = 0
 
     def chance(self, probability: float) -> bool:
         return self.random() < probability

@@ -9,7 +9,9 @@
 //! assert!(matches!(refusal.kind(), ErrorKind::DimOutOfRange { dim: 2, rank: 2, .. }));
 //! ```
 
-pub use crate::functions::{
-    activations::checked::*, extrema::checked::*, norms::checked::*, reshapes::checked::*,
-    softmax::checked::*, splits::checked::*, views::checked::*,
-};
+macro_rules! export {
+    ($($file:ident: $($function:ident)*;)*) => {
+        $(pub use crate::operators::$file::checked::{$($function),*};)*
+    };
+}
+crate::operators::with_functions!(export);

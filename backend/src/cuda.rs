@@ -4,7 +4,7 @@ use std::{env, path::PathBuf};
 
 use burn::tensor::Device;
 use burn_aten_kernels::cuda::{check_device, check_libdevice, check_nvrtc};
-use burn_aten_ops::plan::named;
+use burn_aten_ops::named;
 use burn_cubecl::cubecl::cuda::{compiler::CudaBackend, install};
 
 use crate::Error;

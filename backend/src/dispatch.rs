@@ -29,8 +29,9 @@ use burn::backend::{
     DispatchTensor, DispatchTensorKind,
 };
 use burn_aten_ops::{
-    DType, ErrorKind,
-    plan::{Call, Checked, Layout, View},
+    Checked, DType, ErrorKind,
+    operator::Call,
+    shape::{Layout, Split, View},
 };
 use burn_backend::{Backend, TensorMetadata};
 #[cfg(feature = "autodiff")]
@@ -94,20 +95,12 @@ macro_rules! in_context {
     };
 }
 
-/// Runs `call` on the device of its inputs, which must be one and have the outputs' dtypes.
+/// Runs `call` on the device of its inputs, which must be one.
 pub(crate) fn call(call: &Call, inputs: Tensors, out: Option<DispatchTensor>) -> Checked<Tensors> {
     let _span = span(call.name(), call, inputs.iter().map(TensorMetadata::shape));
     let (first, others) =
         inputs.split_first().ok_or_else(|| ErrorKind::invalid("inputs", "one or more", "none"))?;
     same_device(first, others.iter().chain(&out))?;
-    if let Call::Glu { dtype, .. }
-    | Call::Softmax { dtype, .. }
-    | Call::Norm { dtype, .. }
-    | Call::ArgExtremum { index: dtype, .. } = *call
-        && dtype != dtype::of(first.dtype())
-    {
-        require_dtype(&device(first), dtype)?;
-    }
     let context = others.iter().try_fold(first.autodiff, |all, one| merge(all, one.autodiff))?;
     // A donated buffer has no say in whether the result has a gradient.
     let out = out.filter(|out| merge(context, out.autodiff) == Ok(context));
@@ -120,9 +113,27 @@ pub(crate) fn view(view: &View, x: DispatchTensor) -> Checked<DispatchTensor> {
     route!(&x, x.autodiff, view_on(view, x))
 }
 
+pub(crate) fn split(split: &Split, x: DispatchTensor) -> Checked<Tensors> {
+    let _span = span("split", &split.dim(), std::iter::once_with(|| x.shape()));
+    route!(&x, x.autodiff, split_on(split, x))
+}
+
 /// Gives a tensor of bools a bool dtype: see [`AtenBackend::labelled_bool`].
 pub(crate) fn labelled_bool(x: DispatchTensor) -> Checked<DispatchTensor> {
     route!(&x, x.autodiff, labelled_bool_on(x))
+}
+
+/// Whether `x` is on one of Burn's CPU backends, in this process and with no device in between.
+#[allow(clippy::match_like_matches_macro, reason = "each arm has its own feature")]
+pub(crate) fn is_on_cpu(x: &DispatchTensor) -> bool {
+    match concrete(x) {
+        #[cfg(feature = "flex")]
+        DispatchTensorKind::Flex(_) => true,
+        #[cfg(feature = "ndarray")]
+        DispatchTensorKind::NdArray(_) => true,
+        #[allow(unreachable_patterns, reason = "the CPU backends may be the only ones")]
+        _ => false,
+    }
 }
 
 /// The layout of a tensor on a CPU.
@@ -244,7 +255,7 @@ fn merge(
 
 fn call_on<B: AtenBackend>(
     call: &Call,
-    inputs: Tensors,
+    mut tensors: Tensors,
     out: Option<DispatchTensor>,
     context: DispatchAutodiffContext,
 ) -> Checked<Tensors>
@@ -252,12 +263,14 @@ where
     DispatchTensor: DispatchKindConversion<B>,
 {
     let enter = |tensor| into_primitive::<B>(join(tensor, context));
-    let mut primitives = Primitives::with_capacity(inputs.len());
-    for input in inputs {
+    let mut primitives = Primitives::with_capacity(tensors.len());
+    for input in tensors.drain(..) {
         primitives.push(enter(input)?);
     }
     let outputs = B::call(call, primitives, out.map(enter).transpose()?)?;
-    Ok(outputs.into_iter().map(from_primitive::<B>).collect())
+    // Reusing the list saves a tiny call one of its few allocations.
+    tensors.extend(outputs.into_iter().map(from_primitive::<B>));
+    Ok(tensors)
 }
 
 fn view_on<B: AtenBackend>(view: &View, x: DispatchTensor) -> Checked<DispatchTensor>
@@ -265,6 +278,13 @@ where
     DispatchTensor: DispatchKindConversion<B>,
 {
     B::view(view, into_primitive::<B>(x)?).map(from_primitive::<B>)
+}
+
+fn split_on<B: AtenBackend>(split: &Split, x: DispatchTensor) -> Checked<Tensors>
+where
+    DispatchTensor: DispatchKindConversion<B>,
+{
+    Ok(B::split(split, into_primitive::<B>(x)?)?.into_iter().map(from_primitive::<B>).collect())
 }
 
 fn labelled_bool_on<B: AtenBackend>(x: DispatchTensor) -> Checked<DispatchTensor>

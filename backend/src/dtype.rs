@@ -1,6 +1,6 @@
 //! Between Burn's dtypes and those of the shape rules.
 
-use burn_aten_ops::{DType, ErrorKind, plan::Checked};
+use burn_aten_ops::{Checked, DType, ErrorKind};
 use burn_backend::{BoolStore, DType as BurnDType};
 
 macro_rules! conversions {

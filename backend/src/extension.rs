@@ -2,7 +2,11 @@
 
 use std::fmt::Debug;
 
-use burn_aten_ops::plan::{Call, Checked, Dims, Layout, Spec, View};
+use burn_aten_ops::{
+    Checked,
+    operator::{Call, Operation},
+    shape::{Dims, Layout, Spec, Split, View},
+};
 use burn_backend::{
     Backend, DType, Shape, TensorMetadata, get_or_init_device_settings,
     tensor::{BoolTensor, FloatTensor, IntTensor},
@@ -34,9 +38,14 @@ pub trait AtenBackend: Backend {
         out: Option<Primitive<Self>>,
     ) -> Checked<Primitives<Self>>;
 
-    /// Applies a view that was planned for the shape of `x` and leaves it at least one dim:
+    /// Applies a view that was made for the shape of `x` and leaves it at least one dim:
     /// without a copy where the tensor type can express the result, else with one.
     fn view(view: &View, x: Primitive<Self>) -> Checked<Primitive<Self>>;
+
+    /// The pieces of a split that was made for the shape of `x`.
+    fn split(split: &Split, x: Primitive<Self>) -> Checked<Primitives<Self>> {
+        split.views(&x.shape()).map(|view| Self::view(&view, x.clone())).collect()
+    }
 
     /// Where the elements of `x` lie. It is known on CPUs, and not on GPU or remote devices.
     fn layout(x: &Primitive<Self>) -> Option<Layout>;
@@ -134,6 +143,19 @@ where
     }
 }
 
+/// Runs a call or a view that was kept for later.
+#[allow(dead_code, reason = "a build may have no backend that keeps one")]
+pub(crate) fn run<B: AtenBackend>(
+    operation: &Operation,
+    inputs: Primitives<B>,
+    out: Option<Primitive<B>>,
+) -> Checked<Primitives<B>> {
+    match operation {
+        Operation::Call(call) => B::call(call, inputs, out),
+        Operation::View(view) => inputs.into_iter().map(|x| B::view(view, x)).collect(),
+    }
+}
+
 /// Enters the debug span of one operator.
 ///
 /// It asks first because tracing's `log` bridge, which any crate in a build can turn on, evaluates
@@ -141,11 +163,11 @@ where
 #[inline]
 pub(crate) fn span(
     name: &'static str,
-    plan: &dyn Debug,
+    arguments: &dyn Debug,
     shapes: impl Iterator<Item = Shape>,
 ) -> Option<EnteredSpan> {
     tracing::span_enabled!(Level::DEBUG).then(|| {
         let shapes: Vec<_> = shapes.map(|shape| shape.to_vec()).collect();
-        tracing::debug_span!("operator", name, ?shapes, ?plan).entered()
+        tracing::debug_span!("operator", name, ?shapes, plan = ?arguments).entered()
     })
 }

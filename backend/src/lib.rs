@@ -39,7 +39,7 @@ mod autodiff;
 mod dispatch;
 mod dtype;
 mod extension;
-mod functions;
+mod markers;
 mod memory;
 mod operators;
 mod raw;
@@ -56,15 +56,20 @@ pub mod registry;
 pub use burn_aten_ops::{
     ALL_DIMS, Approximate, Error, ErrorKind, Index, MAX_PIECES, MAX_RANK, SlicePlan, WithLod,
 };
-pub use functions::{
-    activations::*, extrema::*, markers::*, norms::*, reshapes::*, softmax::*, splits::*, views::*,
-};
+pub use markers::{DropDim, ItemKind, Keep, KeepDim};
 pub use raw::Kind;
+
+macro_rules! export {
+    ($($file:ident: $($function:ident)*;)*) => {
+        $(pub use operators::$file::{$($function),*};)*
+    };
+}
+operators::with_functions!(export);
 
 /// What this project's own tests reach for. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
-    pub use burn_aten_ops::{cpu, plan};
+    pub use burn_aten_ops::{cpu, operator, operators, shape};
 
-    pub use crate::extension::*;
+    pub use crate::extension::{AtenBackend, Primitive, Primitives};
 }

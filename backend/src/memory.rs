@@ -6,7 +6,7 @@
 use std::hint::black_box;
 
 use burn::backend::DispatchDevice;
-use burn_aten_ops::{DType, ErrorKind, plan::Checked};
+use burn_aten_ops::{Checked, DType, ErrorKind};
 
 /// Refuses if the process cannot allocate `bytes` more now. No page is touched.
 pub(crate) fn check_host(bytes: u128) -> Checked<()> {

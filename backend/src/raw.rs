@@ -2,6 +2,7 @@
 
 mod data;
 mod grad;
+mod view;
 
 use burn::{
     backend::{Dispatch, DispatchTensor},
@@ -11,13 +12,17 @@ use burn::{
     },
 };
 use burn_aten_ops::{
-    DType, ErrorKind,
-    plan::{Call, Checked, Dims, Layout, Spec, View, check_shape},
+    Checked, DType, ErrorKind,
+    operator::Call,
+    shape::{Dims, Layout, Spec, Specs, View, check, check_shape},
 };
 use burn_backend::{TensorMetadata, get_or_init_device_settings};
 use smallvec::smallvec;
 
-use crate::{dispatch, dtype, memory};
+use crate::{
+    dispatch::{self, Tensors},
+    dtype, memory,
+};
 
 /// A kind of tensor: [`Float`], [`Int`] or [`Bool`]. No other type can implement it.
 pub trait Kind: Basic + TensorKind {}
@@ -30,29 +35,33 @@ impl Kind for Bool {}
 #[derive(Clone, Debug)]
 pub(crate) struct Raw {
     tensor: DispatchTensor,
-    /// Burn has no 0-dim tensor, so one is held with shape `[1]`.
-    zero_dim: bool,
+    /// Burn has no 0-dim tensor, so for an empty shape `tensor` has shape `[1]`.
+    spec: Spec,
     /// The layout that PyTorch's tensor would have, after a view that copies there and not here
     /// (a flip) or here and not there (NdArray's expand). It decides what is refused.
     apparent: Option<Box<Layout>>,
 }
 
+// A tensor is some hundred bytes, and moving it is much of a tiny call. Inlining saves most moves.
 impl Raw {
-    fn new(tensor: DispatchTensor, zero_dim: bool) -> Self {
-        Self { tensor, zero_dim, apparent: None }
+    fn new(tensor: DispatchTensor, spec: Spec) -> Self {
+        Self { tensor, spec, apparent: None }
     }
 
+    #[inline(always)]
     pub(crate) fn from_tensor<const D: usize, K: Kind>(tensor: Tensor<D, K>) -> Checked<Self> {
         let mut tensor = tensor.into_dispatch();
         if matches!(<K as TensorKind>::KIND, kind::Kind::Bool) && !tensor.dtype().is_bool() {
             tensor = dispatch::labelled_bool(tensor)?;
         }
-        dtype::from_burn(tensor.dtype())?;
-        check_shape(&tensor.shape())?;
-        Ok(Self::new(tensor, false))
+        let dtype = dtype::from_burn(tensor.dtype())?;
+        let spec = Spec::new(&tensor.shape(), dtype);
+        check_shape(&spec.shape)?;
+        Ok(Self::new(tensor, spec))
     }
 
     /// A 0-dim tensor comes out with shape `[1]`.
+    #[inline(always)]
     pub(crate) fn into_tensor<const D: usize, K: Kind>(self) -> Checked<Tensor<D, K>> {
         let found = self.dtype();
         let (fits, expected) = match <K as TensorKind>::KIND {
@@ -63,24 +72,41 @@ impl Raw {
         if !fits {
             return Err(ErrorKind::WrongDType { argument: "the result", expected, found });
         }
-        let shape = self.tensor.shape();
-        if shape.len() != D {
-            let expected = format!("{} for a result of shape {:?}", shape.len(), self.shape());
+        let rank = self.spec.shape.len().max(1);
+        if rank != D {
+            let expected = format!("{rank} for a result of shape {:?}", self.spec.shape);
             return Err(ErrorKind::invalid("the rank of the tensor type", expected, D));
         }
         Ok(Tensor::from_dispatch(self.tensor))
     }
 
     pub(crate) fn shape(&self) -> Dims {
-        if self.zero_dim { Dims::new() } else { Dims::from_slice(&self.tensor.shape()) }
+        Dims::from_slice(&self.spec.shape)
     }
 
     pub(crate) fn dtype(&self) -> DType {
-        dtype::of(self.tensor.dtype())
+        self.spec.dtype
     }
 
     pub(crate) fn spec(&self) -> Spec {
         Spec { shape: self.shape(), dtype: self.dtype() }
+    }
+
+    /// The spec of `self + i im`, or the refusal of parts that make no complex tensor.
+    pub(crate) fn spec_with(&self, im: Option<&Self>) -> Checked<Spec> {
+        let re = self.spec();
+        let Some(im) = im else { return Ok(re) };
+        check::matching("imag", &im.spec(), &re.shape, re.dtype)?;
+        let (argument, expected) = ("real", "float32 or float64");
+        match re.dtype {
+            DType::F32 => Ok(Spec { dtype: DType::Complex64, ..re }),
+            DType::F64 => Ok(Spec { dtype: DType::Complex128, ..re }),
+            found => Err(ErrorKind::WrongDType { argument, expected, found }),
+        }
+    }
+
+    pub(crate) fn is_on_cpu(&self) -> bool {
+        dispatch::is_on_cpu(&self.tensor)
     }
 
     pub(crate) fn device(&self) -> Device {
@@ -90,7 +116,7 @@ impl Raw {
     /// Known on CPUs only.
     pub(crate) fn layout(&self) -> Option<Layout> {
         let layout = dispatch::layout(&self.tensor)?;
-        Some(if self.zero_dim { Layout::new(&[], &[], layout.offset) } else { layout })
+        Some(if self.spec.shape.is_empty() { Layout::new(&[], &[], layout.offset) } else { layout })
     }
 
     /// The layout by which PyTorch would accept or refuse the tensor, as far as that is known.
@@ -109,46 +135,50 @@ impl Raw {
         dtype::of(settings.int_dtype.into())
     }
 
-    /// Applies a view that was planned for [`shape`](Self::shape). Either side may be 0-dim.
-    pub(crate) fn view(self, view: &View) -> Checked<Self> {
-        let before = self.shape();
-        debug_assert!(view.fits(&before), "{view:?} was not planned for {before:?}");
-        let after = view.shape(&before);
-        let may_differ = self.apparent.is_some() || matches!(view, View::Flip(_) | View::Expand(_));
-        let apparent =
-            may_differ.then(|| self.apparent_layout()).flatten().map(|layout| match view {
-                View::Flip(_) => layout.packed(),
-                _ => layout.viewed(view).unwrap_or_else(|| Layout::contiguous(&after)),
-            });
-        let single = |shape: &Dims| matches!(shape[..], [] | [1]);
-        let reorders = matches!(view, View::Permute(_) | View::Flip(_));
-        let tensor = if (before == after && !reorders) || (single(&before) && single(&after)) {
-            self.tensor
-        } else if after.is_empty() {
-            dispatch::view(&View::Reshape(smallvec![1]), self.tensor)?
-        } else {
-            dispatch::view(view, self.tensor)?
-        };
-        Ok(Self { tensor, zero_dim: after.is_empty(), apparent: apparent.map(Box::new) })
+    /// Runs an operator that has one output, or refuses by its rule. `out` is a buffer that the
+    /// output may use.
+    #[inline(always)]
+    pub(crate) fn call(
+        operator: impl Into<Call>,
+        inputs: impl IntoIterator<Item = Self>,
+        out: Option<Self>,
+    ) -> Checked<Self> {
+        let (mut tensors, mut specs) = Self::run(&operator.into(), inputs, out)?;
+        Ok(Self::new(tensors.swap_remove(0), specs.swap_remove(0)))
     }
 
-    /// Runs `call`. If the first input is 0-dim, so are the outputs.
-    pub(crate) fn call(
+    /// The same for an operator that has two outputs.
+    pub(crate) fn call_pair(operator: impl Into<Call>, x: Self) -> Checked<[Self; 2]> {
+        let (mut tensors, mut specs) = Self::run(&operator.into(), [x], None)?;
+        let mut next = || Self::new(tensors.remove(0), specs.remove(0));
+        Ok([next(), next()])
+    }
+
+    #[inline(always)]
+    fn run(
         call: &Call,
         inputs: impl IntoIterator<Item = Self>,
         out: Option<Self>,
-    ) -> Checked<Vec<Self>> {
-        let (mut tensors, mut zero_dim) = (Vec::with_capacity(2), false);
+    ) -> Checked<(Tensors, Specs)> {
+        let (mut tensors, mut specs) = (Vec::with_capacity(2), Specs::new());
         for input in inputs {
-            zero_dim |= tensors.is_empty() && input.zero_dim;
+            specs.push(input.spec);
             tensors.push(input.tensor);
         }
-        let outputs = dispatch::call(call, tensors, out.map(|out| out.tensor))?;
-        Ok(outputs.into_iter().map(|tensor| Self::new(tensor, zero_dim)).collect())
+        let results = call.outputs(&specs)?;
+        if let Some(out) = &out {
+            check::out(&out.spec(), &specs[0], results[0].dtype)?;
+        }
+        for result in &results {
+            if specs.iter().all(|input| input.dtype != result.dtype) {
+                dispatch::require_dtype(&dispatch::device(&tensors[0]), result.dtype)?;
+            }
+        }
+        Ok((dispatch::call(call, tensors, out.map(|out| out.tensor))?, results))
     }
 
     fn len(&self) -> usize {
-        self.tensor.shape().num_elements()
+        self.spec.shape.iter().product()
     }
 
     /// Refuses if the device lacks room for a tensor of this shape in each of `dtypes`.
@@ -165,6 +195,7 @@ impl Raw {
 
     /// The inverse of [`flat`](Self::flat).
     fn from_flat(tensor: DispatchTensor, shape: Dims) -> Checked<Self> {
-        Self::new(tensor, false).view(&View::Reshape(shape))
+        let flat = Spec::new(&tensor.shape(), dtype::of(tensor.dtype()));
+        Self::new(tensor, flat).view(&View::Reshape(shape))
     }
 }

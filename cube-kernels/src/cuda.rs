@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use burn_aten_ops::{ErrorKind, plan::Checked};
+use burn_aten_ops::{Checked, ErrorKind};
 use cudarc::{
     driver::{CudaContext, sys},
     nvrtc,

@@ -1,19 +1,28 @@
 //! The GPU side of `burn-aten`: CubeCL kernels, and the plans that launch them.
 //!
-//! [`plan`] turns a checked call, its inputs' layouts and a device's limits into plain data, and
-//! needs neither CubeCL nor a device. With the `cubecl` feature, `run` executes a plan.
-//!
 //! This crate knows nothing of Burn. It serves `burn-aten`, and may change in any release.
 
+// An operator's file in `operators` holds its formulas, and turns its call into tasks. `plan` decides
+// how a device walks each task, and `engine` walks it. Neither knows any operator.
+
+#![cfg(feature = "cubecl")]
+// A kernel's unrolled loops index at compile time, and cannot use iterators.
+#![allow(clippy::needless_range_loop)]
+
 #[cfg(feature = "cuda")]
+#[doc(hidden)]
 pub mod cuda;
-#[cfg(feature = "cubecl")]
-mod kernels;
-#[cfg(feature = "cubecl")]
-mod launch;
+mod engine;
+mod folds;
+mod formula;
+mod math;
+mod number;
 #[cfg(all(test, feature = "nvrtc-test"))]
 mod nvrtc;
+mod operators;
+#[doc(hidden)]
 pub mod plan;
+mod run;
 
-#[cfg(feature = "cubecl")]
-pub use launch::{limits, may_refuse, run};
+#[doc(hidden)]
+pub use run::{limits, may_refuse, run};

@@ -1,11 +1,19 @@
 //! Compiles the kernels' CUDA form to PTX for an H100, with no GPU and no driver.
 
-use std::{env, sync::Arc};
+use std::{collections::HashSet, env, sync::Arc};
 
 use burn_aten_ops::{
     DType,
-    plan::{Activation, Call, DimSet, Layout, Side, SoftmaxForm, View},
+    operator::Call,
+    operators::{
+        arg_extremum::ArgExtremum,
+        copy::RowMajorCopy,
+        extrema::{Extrema, Side},
+        softmax::{Softmax, SoftmaxForm},
+    },
+    shape::{DimSet, Layout, View},
 };
+use burn_aten_samples::{Problem, generate::Rng};
 use cubecl::{
     Compiler,
     ir::{HardwareProperties, MemoryDeviceProperties},
@@ -16,12 +24,12 @@ use cubecl_cpp::{register_supported_types, shared::CppCompiler, target::Cuda};
 use cudarc::nvrtc::{CompileOptions, compile_ptx_with_opts, sys};
 
 use crate::{
-    kernels::{
+    engine::{
         aten::Aten,
         geometry::{Geometry, arguments},
     },
-    launch::address_type,
-    plan::{Launch, Limits, Plan, Stage, Tensor},
+    plan::{Launch, Limits, Plan, Tensor, Traversal},
+    run::address_type,
 };
 
 fn h100() -> DeviceProperties {
@@ -67,6 +75,7 @@ fn source(launch: &Launch) -> String {
         launch.writes.iter().map(|binding| binding.storage).collect(),
         geometry,
         launch.program,
+        launch.kernel.clone(),
     );
     CppCompiler::<Cuda>::default().compile(kernel.define(), &Default::default()).unwrap().source
 }
@@ -82,7 +91,7 @@ fn ptx(launch: &Launch) -> String {
         ..Default::default()
     };
     let compiled = compile_ptx_with_opts(source(launch), options);
-    compiled.unwrap_or_else(|error| panic!("{:?}: {error}", launch.program)).to_src()
+    compiled.unwrap_or_else(|error| panic!("{:?}: {error}", launch.kernel)).to_src()
 }
 
 /// Whether an instruction that starts with `prefix` moves 128 bits.
@@ -100,51 +109,42 @@ fn launches(call: &Call, inputs: &[Tensor]) -> Vec<Launch> {
     Plan::new(call, inputs, &Limits::H100).unwrap().launches
 }
 
-/// Compiles `call` on dense inputs, and checks that their accesses are wide and in registers.
-fn check_wide(call: &Call, inputs: &[Tensor]) {
-    for launch in launches(call, inputs) {
-        let (ptx, program) = (ptx(&launch), launch.program);
-        let only_merges = program.stage == Stage::Finish && program.op.reduces();
-        let writes_elements = program.stage != Stage::Partial && !program.op.reduces();
-        assert!(only_merges || moves_128_bits(&ptx, "ld.global"), "narrow loads: {program:?}");
-        assert!(
-            !writes_elements || moves_128_bits(&ptx, "st.global"),
-            "narrow stores: {program:?}"
-        );
-        assert!(!ptx.contains("st.local"), "an array left the registers: {program:?}");
-    }
+/// Compiles a launch on dense inputs, and checks that its accesses are wide and in registers.
+fn check_wide(launch: &Launch) {
+    let (ptx, Launch { kernel, program, .. }) = (ptx(launch), launch);
+    let only_merges = program.traversal == Traversal::Finish && program.outputs == 0;
+    let reads_elements = program.inputs > 0 && !only_merges;
+    let writes_elements = program.traversal != Traversal::Partial && program.outputs > 0;
+    assert!(
+        !reads_elements || moves_128_bits(&ptx, "ld.global"),
+        "narrow loads: {kernel:?} {program:?}"
+    );
+    assert!(
+        !writes_elements || moves_128_bits(&ptx, "st.global"),
+        "narrow stores: {kernel:?} {program:?}"
+    );
+    assert!(!ptx.contains("st.local"), "an array left the registers: {kernel:?} {program:?}");
 }
 
 #[test]
-fn every_operator_moves_128_bits_at_a_time() {
+fn every_operator_compiles_and_moves_128_bits_at_a_time() {
+    let mut compiled = HashSet::new();
     for dtype in [DType::F32, DType::BF16] {
-        let (dim, dims, side) = (1, DimSet::one(1), Side::Max);
-        let [x, lane, weight, half] = [&[4096, 4096][..], &[4096, 1], &[4096], &[4096, 2048]]
-            .map(|shape| dense(shape, dtype));
-        let check = |call: Call, inputs: &[&Tensor]| {
-            check_wide(&call, &inputs.iter().copied().cloned().collect::<Vec<_>>());
-        };
-        for f in [Activation::Silu, Activation::Gelu, Activation::GeluTanh] {
-            check(Call::Gate(f), &[&x, &x]);
-            check(Call::GateBackward(f), &[&x, &x, &x]);
-        }
-        check(Call::Glu { dim, dtype }, &[&x]);
-        check(Call::GluBackward { dim }, &[&half, &x]);
-        for form in [SoftmaxForm::Plain, SoftmaxForm::Safe, SoftmaxForm::Log] {
-            check(Call::Softmax { dim, form, dtype }, &[&x]);
-            check(Call::SoftmaxBackward { dim, form, dtype }, &[&x, &x]);
-        }
-        check(Call::RmsNorm { dims, eps: 1e-5 }, &[&x, &weight]);
-        check(Call::RmsNormBackward { dims, eps: 1e-5, weight_grad: true }, &[&x, &x, &weight]);
-        check(Call::Extrema { dims, side: Some(side), nans_tie: false }, &[&x]);
-        check(Call::Extrema { dims, side: None, nans_tie: false }, &[&x]);
-        check(Call::ExtremaBackward { dims, nans_tie: false }, &[&lane, &x, &lane]);
-        check(Call::ArgExtremum { dims, side, index: DType::I64 }, &[&x]);
-        for p in [0.0, 1.0, 2.0, 3.0, f64::INFINITY] {
-            check(Call::Norm { dims, p, dtype }, &[&x]);
-        }
-        for p in [1.0, 2.0, 3.0, f64::INFINITY] {
-            check(Call::NormBackward { dims, p }, &[&lane, &x, &x]);
+        for sample in
+            (Problem { dtype, ..Problem::plain(&[4096, 4096], &[1]) }).samples(&mut Rng(0))
+        {
+            let inputs: Vec<_> =
+                sample.inputs.iter().map(|x| dense(&x.spec.shape, x.spec.dtype)).collect();
+            let is_new =
+                |launch: &Launch| compiled.insert((launch.kernel.clone(), launch.program, dtype));
+            for launch in launches(&sample.call, &inputs).into_iter().filter(is_new) {
+                // These reach single elements, or runs that start anywhere.
+                if matches!(sample.call, Call::Scatter(_) | Call::Pad(_) | Call::Join(_)) {
+                    assert!(ptx(&launch).contains("st.global"), "{launch:?}");
+                } else {
+                    check_wide(&launch);
+                }
+            }
         }
     }
 }
@@ -162,24 +162,26 @@ fn every_traversal_moves_128_bits_at_a_time() {
     for dtype in [DType::F32, DType::F16, DType::F64] {
         for (shape, dim) in walks {
             let (x, dims) = ([dense(&shape, dtype)], DimSet::one(dim));
-            check_wide(&Call::Softmax { dim, form: SoftmaxForm::Plain, dtype }, &x);
-            check_wide(&Call::ArgExtremum { dims, side: Side::Min, index: DType::I64 }, &x);
+            launches(&Softmax { dim, form: SoftmaxForm::Plain, dtype }.into(), &x)
+                .iter()
+                .for_each(check_wide);
+            launches(&ArgExtremum { dims, side: Side::Min, index: DType::I64 }.into(), &x)
+                .iter()
+                .for_each(check_wide);
         }
     }
     let flipped = Layout::contiguous(&[1 << 20]).viewed(&View::Flip(DimSet::one(0))).unwrap();
-    check_wide(&Call::Copy, &[Tensor { layout: flipped, dtype: DType::F32 }]);
+    launches(&RowMajorCopy.into(), &[Tensor { layout: flipped, dtype: DType::F32 }])
+        .iter()
+        .for_each(check_wide);
 }
 
 #[test]
 fn the_kernels_without_vectors_compile() {
     for dtype in [DType::F32, DType::U8, DType::I64] {
         let transposed = Tensor { layout: Layout::new(&[512, 512], &[1, 512], 0), dtype };
-        assert!(ptx(&launches(&Call::Copy, &[transposed])[0]).contains("st.shared"));
-        let call = Call::Extrema { dims: DimSet::one(1), side: None, nans_tie: false };
+        assert!(ptx(&launches(&RowMajorCopy.into(), &[transposed])[0]).contains("st.shared"));
+        let call = Extrema { dims: DimSet::one(1), side: None, nans_tie: false }.into();
         assert!(ptx(&launches(&call, &[dense(&[4096, 1001], dtype)])[0]).contains("ld.global"));
-    }
-    let inputs = [DType::F32, DType::I64].map(|dtype| dense(&[4096, 1], dtype));
-    for launch in launches(&Call::Scatter { dim: 1, len: 4096 }, &inputs) {
-        assert!(ptx(&launch).contains("st.global"));
     }
 }

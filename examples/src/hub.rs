@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
+use burn_aten_cli::text_file;
 use hf_hub::{
     Cache, Repo,
     api::{
@@ -15,8 +16,6 @@ use hf_hub::{
     },
 };
 use indicatif::ProgressBar;
-
-use crate::text_file;
 
 /// Where models are downloaded from, and where they are kept.
 pub struct Hub {

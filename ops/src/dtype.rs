@@ -78,6 +78,12 @@ impl DType {
         matches!(self, Self::I64 | Self::I32 | Self::I16 | Self::I8)
     }
 
+    /// Whether this integer type holds every index below `len`.
+    #[doc(hidden)]
+    pub const fn can_index(self, len: usize) -> bool {
+        len as u128 <= 1 << (8 * self.size() - self.is_signed_integer() as usize)
+    }
+
     /// The type of each part of a complex type; any other type itself.
     pub const fn real(self) -> Self {
         match self {

@@ -29,6 +29,17 @@ impl Error {
     }
 }
 
+/// A result whose refusal does not yet name its operator.
+#[doc(hidden)]
+pub type Checked<T> = Result<T, ErrorKind>;
+
+/// Runs the body of `operator`, and puts that name on its refusal.
+#[doc(hidden)]
+#[inline]
+pub fn named<T>(operator: &'static str, body: impl FnOnce() -> Checked<T>) -> Result<T, Error> {
+    body().map_err(|kind| Error::new(operator, kind))
+}
+
 /// Why a call was refused.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]

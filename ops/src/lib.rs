@@ -21,24 +21,55 @@
 //! # Ok::<(), ops::Error>(())
 //! ```
 //!
-//! This crate knows nothing of Burn. `burn-aten` builds on its hidden modules, `plan` and `cpu`,
-//! which may change in any release.
+//! This crate knows nothing of Burn. `burn-aten` builds on its hidden items, which may change in any
+//! release.
 
 mod array;
 mod dtype;
 mod error;
+mod folds;
 mod index;
 
 #[doc(hidden)]
 pub mod cpu;
 #[doc(hidden)]
-pub mod plan;
+pub mod operator;
+#[doc(hidden)]
+pub mod operators;
+#[doc(hidden)]
+pub mod series;
+#[doc(hidden)]
+pub mod shape;
 
 pub use array::{
-    activations::*, lod::*, reductions::*, reshapes::*, slice_plan::SlicePlan, softmax::*,
-    splits::*, views::*,
+    lod::WithLod,
+    reshapes::{contiguous, flatten, reshape, squeeze, unsqueeze, view},
+    slice_plan::SlicePlan,
+    splits::{chunk, split, split_with_sizes, tensor_split},
+    views::{
+        expand, flip, item, narrow, permute, reverse, reverse_list, select, slice, slice_axes,
+        slice_planned, sym_size, t, transpose,
+    },
 };
 pub use dtype::{DType, Element, Float};
 pub use error::{Error, ErrorKind};
 pub use index::{ALL_DIMS, Index};
-pub use plan::{Approximate, MAX_PIECES, MAX_RANK};
+pub use operators::{
+    activation::{Approximate, gelu, gelu_out, silu},
+    arg_extremum::{argmax, argmax_all, argmin, argmin_all, max_dim, min_dim},
+    extrema::{amax, amin, aminmax, max, min},
+    gate::{geglu, swiglu},
+    glu::{glu, glu_out},
+    norm::{complex_norm, complex_norm_out, norm, norm_dims, vector_norm},
+    rms_norm::{rms_norm, rms_norm_weighted},
+    softmax::{
+        log_softmax, log_softmax_as, log_softmax_out, safe_softmax, softmax, softmax_as,
+        softmax_out,
+    },
+};
+pub use shape::{MAX_PIECES, MAX_RANK};
+#[doc(hidden)]
+pub use {
+    array::lod::reverse_filled,
+    error::{Checked, named},
+};

@@ -2,6 +2,7 @@
 //!
 //! The suite runs on every device that is compiled in. `BURN_ATEN_DEVICES=flex,wgpu` narrows that.
 
+pub mod fuzz;
 #[cfg(any(doctest, test))]
 mod manual;
 
@@ -9,7 +10,7 @@ use std::{env, process::Command, thread};
 
 use burn::tensor::{Device, Tensor, TensorData};
 use burn_aten::Kind;
-use burn_aten_examples::device;
+use burn_aten_cli::device;
 
 /// Runs `test` on each device under test, with its name. A device that is absent fails the test.
 pub fn on_every_device(test: impl Fn(&str, &Device)) {

@@ -2,8 +2,10 @@
 
 use burn::backend::BackendTensor;
 use burn_aten_ops::{
-    cpu::{self, Fresh, Produced, Source},
-    plan::{Call, Checked, Layout},
+    Checked,
+    cpu::{self, Buffer, Produced, Source},
+    operator::Call,
+    shape::Layout,
 };
 use burn_backend::{Backend, DType, TensorMetadata};
 use smallvec::SmallVec;
@@ -21,7 +23,7 @@ pub(crate) trait CpuTensor: TensorMetadata {
     fn lend(&mut self, wanted: bool) -> Source<'_>;
 
     /// Takes over a kernel's buffer.
-    fn adopt(fresh: Fresh, dtype: DType) -> Checked<Self>;
+    fn adopt(buffer: Buffer, dtype: DType) -> Checked<Self>;
 }
 
 pub(super) fn call<B, T>(
@@ -35,7 +37,7 @@ where
 {
     let dtypes: SmallVec<[DType; 3]> = inputs.iter().map(|input| input.dtype()).collect();
     let produced = {
-        let wanted = call.can_overwrite();
+        let wanted = call.placement().in_place;
         let sources: Vec<Source<'_>> =
             inputs.iter_mut().map(|input| T::lend(input.inner_mut(), wanted)).collect();
         let target = match out.as_mut().map(|out| T::lend(out.inner_mut(), true)) {
@@ -44,20 +46,26 @@ where
         };
         cpu::run(call, &sources, target)?
     };
-    // Only the first output is ever written over a tensor, so no index is used after a removal.
-    let mut take = |produced: Produced| match produced {
-        Produced::Fresh(fresh) => {
-            let dtype = dtype::like(fresh.dtype(), dtypes.iter().copied());
-            T::adopt(fresh, dtype).map(Primitive::<B>::new)
+    // The outputs take the inputs' place in the list. Only the first is ever written over a tensor.
+    let mut tensors = inputs;
+    match produced.first() {
+        Some(&Produced::Input(index)) => {
+            tensors.drain(..index);
+            tensors.truncate(1);
         }
-        Produced::Input(index) => Ok(inputs.swap_remove(index)),
-        Produced::Out => Ok(out.take().expect("a kernel writes only to an `out` that it was lent")),
-    };
-    let mut outputs = Vec::with_capacity(produced.len());
-    for produced in produced {
-        outputs.push(take(produced)?);
+        _ => tensors.clear(),
     }
-    Ok(outputs)
+    for produced in produced {
+        match produced {
+            Produced::Fresh(buffer) => {
+                let dtype = dtype::like(buffer.dtype(), dtypes.iter().copied());
+                tensors.push(Primitive::<B>::new(T::adopt(buffer, dtype)?));
+            }
+            Produced::Out => tensors.extend(out.take()),
+            Produced::Input(_) => {}
+        }
+    }
+    Ok(tensors)
 }
 
 /// The layout of a tensor that Burn still wraps, read without taking another handle to it.

@@ -2,8 +2,10 @@
 
 use burn_aten_kernels::{limits, may_refuse, plan::Tensor, run};
 use burn_aten_ops::{
-    DType,
-    plan::{Call, Checked, Layout, Spec, Strides, View},
+    Checked, DType,
+    operator::Call,
+    operators::copy::RowMajorCopy,
+    shape::{Layout, Spec, Strides, View},
 };
 use burn_backend::{BoolStore, DType as BurnDType, Shape, TensorMetadata};
 use burn_cubecl::{
@@ -106,7 +108,8 @@ fn widest_vector(x: &CubeTensor) -> usize {
 /// The elements at `layout` in the buffer of `x`, in a new row-major tensor of `shape`.
 fn copied(x: &CubeTensor, layout: Layout, shape: &[usize]) -> Checked<CubeTensor> {
     let input = operand(x, layout);
-    let (handle, _) = run(&x.client, &limits(&x.client), &Call::Copy, vec![input])?.remove(0);
+    let (handle, _) =
+        run(&x.client, &limits(&x.client), &RowMajorCopy.into(), vec![input])?.remove(0);
     Ok(tensor(x, handle, &Layout::contiguous(shape), x.dtype))
 }
 

@@ -3,7 +3,7 @@
 //! Each fault comes from how they choose the width of their vector loads, which is a power of two
 //! up to the device's `widest`.
 
-use burn_aten_ops::plan::{DimSet, Dims, Layout};
+use burn_aten_ops::shape::{DimSet, Dims, Layout};
 
 /// Whether a tensor with this layout, and the [`burn_strides`] of it, may be handed to Burn.
 pub(super) fn is_readable(layout: &Layout, widest: usize) -> bool {

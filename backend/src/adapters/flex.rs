@@ -1,8 +1,11 @@
 //! Flex, whose tensors take any layout: a view is new strides on the same buffer.
 
 use burn_aten_ops::{
-    cpu::{Fresh, Input, Output, Source},
-    plan::{Call, Checked, Layout, View},
+    Checked,
+    cpu::{Buffer, Input, Output, Source},
+    operator::Call,
+    operators::copy::RowMajorCopy,
+    shape::{Layout, View},
 };
 use burn_backend::{BoolStore, Bytes, DType, Shape, bf16, f16};
 use burn_flex::{Flex, FlexTensor};
@@ -28,7 +31,7 @@ impl AtenBackend for Flex {
         let (x, after) = match before.viewed(view) {
             Some(after) => (x, after),
             None => {
-                let copy = Self::call(&Call::Copy, vec![x], None)?.remove(0);
+                let copy = Self::call(&RowMajorCopy.into(), vec![x], None)?.remove(0);
                 (copy, Layout::contiguous(&view.shape(&before.shape)))
             }
         };
@@ -71,13 +74,13 @@ impl CpuTensor for FlexTensor {
         Source::Unique(Output::new(bytes, dtype, layout))
     }
 
-    fn adopt(fresh: Fresh, dtype: DType) -> Checked<Self> {
-        let layout = to_flex(fresh.layout());
-        let bytes = match fresh.dtype().size() {
-            1 => Bytes::from_elems(fresh.into_vec::<u8>()),
-            2 => Bytes::from_elems(fresh.into_vec::<u16>()),
-            4 => Bytes::from_elems(fresh.into_vec::<u32>()),
-            _ => Bytes::from_elems(fresh.into_vec::<u64>()),
+    fn adopt(buffer: Buffer, dtype: DType) -> Checked<Self> {
+        let layout = to_flex(buffer.layout());
+        let bytes = match buffer.dtype().size() {
+            1 => Bytes::from_elems(buffer.into_vec::<u8>()),
+            2 => Bytes::from_elems(buffer.into_vec::<u16>()),
+            4 => Bytes::from_elems(buffer.into_vec::<u32>()),
+            _ => Bytes::from_elems(buffer.into_vec::<u64>()),
         };
         Ok(Self::new(bytes, layout, dtype))
     }

@@ -1,21 +1,23 @@
-//! Fusion: the work joins the stream as a custom operation, and the inner backend runs it.
+//! Fusion: a call joins the stream as a custom operation, and the inner backend runs it.
 //!
 //! Views do too. Burn's own would choose between new strides and a copy by Burn's rules and copy
 //! with Burn's kernels, and the stream has no layout by which to tell when that comes to the same.
 
 use std::marker::PhantomData;
 
-use burn_aten_ops::plan::{Call, Checked, Layout, Spec, View};
-use burn_backend::{ExecutionError, StreamId};
-use burn_fusion::{
-    Client, Fusion, FusionBackend, FusionRuntime, FusionTensor, NoOp, stream::Operation,
+use burn_aten_ops::{
+    Checked,
+    operator::{Call, Operation},
+    shape::{Layout, Spec, View},
 };
+use burn_backend::{ExecutionError, StreamId};
+use burn_fusion::{Client, Fusion, FusionBackend, FusionRuntime, FusionTensor, NoOp, stream};
 use burn_ir::{CustomOpIr, HandleContainer, InitOperationIr, OperationIr};
 
-use super::work::Work;
+use super::custom_op;
 use crate::{
     dispatch,
-    extension::{AtenBackend, Primitive, Primitives},
+    extension::{AtenBackend, Primitive, Primitives, run},
 };
 
 impl<B: FusionBackend + AtenBackend> AtenBackend for Fusion<B> {
@@ -25,11 +27,11 @@ impl<B: FusionBackend + AtenBackend> AtenBackend for Fusion<B> {
         inputs: Primitives<Self>,
         _out: Option<Primitive<Self>>,
     ) -> Checked<Primitives<Self>> {
-        queue::<B>(Work::Call(call.clone()), inputs)
+        queue::<B>(Operation::Call(call.clone()), inputs)
     }
 
     fn view(view: &View, x: Primitive<Self>) -> Checked<Primitive<Self>> {
-        Ok(queue::<B>(Work::View(view.clone()), vec![x])?.remove(0))
+        Ok(queue::<B>(Operation::View(view.clone()), vec![x])?.remove(0))
     }
 
     fn layout(_: &Primitive<Self>) -> Option<Layout> {
@@ -38,31 +40,32 @@ impl<B: FusionBackend + AtenBackend> AtenBackend for Fusion<B> {
 }
 
 fn queue<B: FusionBackend + AtenBackend>(
-    work: Work,
+    operation: Operation,
     inputs: Primitives<Fusion<B>>,
 ) -> Checked<Primitives<Fusion<B>>> {
     let first: &FusionTensor<B::FusionRuntime> = inputs[0].inner();
     let client = first.client.clone();
-    let outputs = work.outputs(&inputs)?;
+    let outputs = custom_op::outputs(&operation, &inputs)?;
     let specs: Vec<Spec> = inputs.iter().map(Primitive::spec).chain(outputs.clone()).collect();
     if B::may_refuse(client.device(), &specs) {
-        return dispatch::guarded(|| run_now::<B>(&work, inputs, &client));
+        return dispatch::guarded(|| run_now::<B>(&operation, inputs, &client));
     }
-    let op = work.describe::<Fusion<B>, FusionTensor<B::FusionRuntime>>(
+    let op = custom_op::describe::<Fusion<B>, FusionTensor<B::FusionRuntime>>(
+        &operation,
         inputs,
         outputs,
         FusionTensor::into_ir,
         || client.create_empty_handle(),
     );
     let description = OperationIr::Custom(op.clone());
-    let queued = Queued::<B> { work, op, backend: PhantomData };
+    let queued = Queued::<B> { operation, op, backend: PhantomData };
     let outputs = client.register(StreamId::current(), description, queued);
     Ok(outputs.into_iter().map(Primitive::<Fusion<B>>::new).collect())
 }
 
-/// Launches what the stream holds, and then `work`, so that a refusal reaches the caller.
+/// Launches what the stream holds, and then `operation`, so that a refusal reaches the caller.
 fn run_now<B: FusionBackend + AtenBackend>(
-    work: &Work,
+    operation: &Operation,
     inputs: Primitives<Fusion<B>>,
     client: &Client<B::FusionRuntime>,
 ) -> Checked<Primitives<Fusion<B>>> {
@@ -81,24 +84,24 @@ fn run_now<B: FusionBackend + AtenBackend>(
         let init = InitOperationIr::create(shape, dtype, || client.register_tensor_handle(handle));
         client.register(StreamId::current(), OperationIr::Init(init), NoOp::<B>::new())
     };
-    let outputs = work.run::<B>(inputs.into_iter().map(resolve).collect(), None)?;
+    let outputs = run::<B>(operation, inputs.into_iter().map(resolve).collect(), None)?;
     Ok(outputs.into_iter().flat_map(register).map(Primitive::<Fusion<B>>::new).collect())
 }
 
 #[derive(Debug)]
 struct Queued<B> {
-    work: Work,
+    operation: Operation,
     op: CustomOpIr,
     backend: PhantomData<B>,
 }
 
-impl<B: FusionBackend + AtenBackend> Operation<B::FusionRuntime> for Queued<B> {
+impl<B: FusionBackend + AtenBackend> stream::Operation<B::FusionRuntime> for Queued<B> {
     fn execute(
         &self,
         handles: &mut HandleContainer<<B::FusionRuntime as FusionRuntime>::FusionHandle>,
     ) -> Result<(), ExecutionError> {
-        self.work
-            .execute::<B>(&self.op, handles)
-            .map_err(|refusal| ExecutionError::with_context(format!("{:?}: {refusal}", self.work)))
+        custom_op::execute::<B>(&self.operation, &self.op, handles).map_err(|refusal| {
+            ExecutionError::with_context(format!("{:?}: {refusal}", self.operation))
+        })
     }
 }

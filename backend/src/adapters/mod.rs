@@ -16,5 +16,3 @@ mod fusion;
 mod ndarray;
 #[cfg(feature = "remote")]
 pub(crate) mod remote;
-#[cfg(any(feature = "autodiff", feature = "wgpu", feature = "cuda", feature = "remote"))]
-pub(crate) mod work;

@@ -3,9 +3,11 @@
 #![allow(deprecated, reason = "Burn deprecates this backend, and it still has users")]
 
 use burn_aten_ops::{
-    DType, Element, ErrorKind,
-    cpu::{Fresh, Input, Output, Produced, Source, run},
-    plan::{Call, Checked, Layout, View},
+    Checked, DType, Element, ErrorKind,
+    cpu::{Buffer, Input, Output, Produced, Source, run},
+    operator::Call,
+    operators::copy::RowMajorCopy,
+    shape::{Layout, View},
 };
 use burn_backend::TensorMetadata;
 use burn_ndarray::{NdArray, NdArrayTensor};
@@ -74,11 +76,11 @@ impl CpuTensor for NdArrayTensor {
         })
     }
 
-    fn adopt(fresh: Fresh, _: burn_backend::DType) -> Checked<Self> {
+    fn adopt(buffer: Buffer, _: burn_backend::DType) -> Checked<Self> {
         macro_rules! by_dtype {
             ($($variant:ident $element:ty),*) => {
-                match fresh.dtype() {
-                    $(DType::$variant => Ok(fresh.into_array::<$element>().into_shared().into()),)*
+                match buffer.dtype() {
+                    $(DType::$variant => Ok(buffer.into_array::<$element>().into_shared().into()),)*
                     dtype => Err(ErrorKind::UnsupportedDType { dtype }),
                 }
             };
@@ -91,11 +93,11 @@ impl CpuTensor for NdArrayTensor {
 }
 
 fn viewed<T: Element>(mut array: ArcArray<T, IxDyn>, view: &View) -> Checked<ArcArray<T, IxDyn>> {
-    const PLANNED: &str = "the view was planned for this shape";
+    const FITS: &str = "the view was made for this shape";
     let sizes = view.shape(array.shape());
     let (shape, len) = (IxDyn(&sizes), sizes.iter().product::<usize>());
     if len == 0 {
-        return Ok(ArcArray::from_shape_vec(shape, Vec::new()).expect(PLANNED));
+        return Ok(ArcArray::from_shape_vec(shape, Vec::new()).expect(FITS));
     }
     match view {
         View::Slice(spans) => {
@@ -107,14 +109,14 @@ fn viewed<T: Element>(mut array: ArcArray<T, IxDyn>, view: &View) -> Checked<Arc
         View::Flip(dims) => dims.iter().for_each(|dim| array.invert_axis(Axis(dim))),
         View::Permute(dims) => array = array.permuted_axes(IxDyn(dims)),
         View::Expand(_) if len > array.len() => {
-            return copied(&array.broadcast(shape).expect(PLANNED));
+            return copied(&array.broadcast(shape).expect(FITS));
         }
         View::Expand(_) | View::Reshape(_) => {
             // ndarray would make the same copy itself, element by element on one thread.
             if layout(&array).viewed(view).is_none() {
                 array = copied(&array)?;
             }
-            array = array.into_shape_clone(shape).expect(PLANNED);
+            array = array.into_shape_clone(shape).expect(FITS);
         }
     }
     // NdArray's convolutions read a bias as if it had no gaps, and would be silently wrong.
@@ -125,8 +127,8 @@ fn viewed<T: Element>(mut array: ArcArray<T, IxDyn>, view: &View) -> Checked<Arc
 }
 
 fn copied<T: Element>(array: &ArrayRef<T, IxDyn>) -> Checked<ArcArray<T, IxDyn>> {
-    match run(&Call::Copy, &[Source::Shared(Input::from_array(array))], None)?.pop() {
-        Some(Produced::Fresh(fresh)) => Ok(fresh.into_array::<T>().into_shared()),
+    match run(&RowMajorCopy.into(), &[Source::Shared(Input::from_array(array))], None)?.pop() {
+        Some(Produced::Fresh(buffer)) => Ok(buffer.into_array::<T>().into_shared()),
         _ => unreachable!("a copy of a shared input is one new buffer"),
     }
 }

@@ -1,21 +1,26 @@
-//! Both ends of a remote device. The work travels in the scalars of a custom operation.
+//! Both ends of a remote device. A call or a view travels in the scalars of a custom operation.
+
+pub(super) mod wire;
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     sync::{LazyLock, Mutex, PoisonError},
 };
 
 use burn::backend::{Dispatch, DispatchDevice};
 use burn_aten_ops::{
-    DType, ErrorKind,
-    plan::{Call, Checked, Layout, View},
+    Checked, DType, ErrorKind,
+    operator::{Call, Operation},
+    operators::copy::RowMajorCopy,
+    shape::{Layout, View},
 };
-use burn_backend::{Backend, DeviceId, DeviceOps};
-use burn_ir::{BackendIr, CustomOpIr, HandleContainer, OperationIr, ScalarIr};
+use burn_backend::{Backend, DeviceId, DeviceOps, IntDType, Shape, ops::IntTensorOps, read_sync};
+use burn_ir::{BackendIr, CustomOpIr, HandleContainer, OperationIr, TensorIr, TensorStatus};
 use burn_router::{BackendRouter, RouterChannel, RouterClient, RouterTensor};
 
+use self::wire::Message;
+use super::custom_op;
 pub(crate) use super::custom_op::CUSTOM_OP;
-use super::work::Work;
 use crate::{
     dispatch, dtype,
     extension::{AtenBackend, Primitive, Primitives},
@@ -28,11 +33,14 @@ impl<R: RouterChannel> AtenBackend for BackendRouter<R> {
         inputs: Primitives<Self>,
         _out: Option<Primitive<Self>>,
     ) -> Checked<Primitives<Self>> {
-        send::<R>(&Work::Call(call.clone()), inputs)
+        if !wire::FIRST_RELEASE.contains(&call.variant()) {
+            require_call::<R>(&inputs[0].device(), call)?;
+        }
+        send::<R>(&Operation::Call(call.clone()), inputs, None)
     }
 
     fn view(view: &View, x: Primitive<Self>) -> Checked<Primitive<Self>> {
-        Ok(send::<R>(&Work::View(view.clone()), vec![x])?.remove(0))
+        Ok(send::<R>(&Operation::View(view.clone()), vec![x], None)?.remove(0))
     }
 
     fn layout(_: &Primitive<Self>) -> Option<Layout> {
@@ -40,21 +48,54 @@ impl<R: RouterChannel> AtenBackend for BackendRouter<R> {
     }
 }
 
+/// A `question` about a call goes along with the operation: see [`wire`].
 fn send<R: RouterChannel>(
-    work: &Work,
+    operation: &Operation,
     inputs: Primitives<BackendRouter<R>>,
+    question: Option<&Call>,
 ) -> Checked<Primitives<BackendRouter<R>>> {
     let first: &RouterTensor<R::Client> = inputs[0].inner();
     let client = first.client.clone();
-    let outputs = work.outputs(&inputs)?;
-    let op = work.describe::<BackendRouter<R>, RouterTensor<R::Client>>(
+    let outputs = custom_op::outputs(operation, &inputs)?;
+    let mut op = custom_op::describe::<BackendRouter<R>, RouterTensor<R::Client>>(
+        operation,
         inputs,
         outputs,
         RouterTensor::into_ir,
         || client.create_empty_handle(),
     );
+    if let Some(call) = question {
+        op.scalars = wire::question(call.variant());
+    }
     let outputs = client.register(OperationIr::Custom(op));
     Ok(outputs.into_iter().map(Primitive::<BackendRouter<R>>::new).collect())
+}
+
+/// Refuses a call that the server lacks. Sent all the same, it would end the connection, and the
+/// client would not learn why. A server that has the call is asked once.
+fn require_call<R: RouterChannel>(device: &R::Device, call: &Call) -> Checked<()> {
+    static KNOWN: LazyLock<Mutex<HashSet<(DeviceId, &str)>>> = LazyLock::new(Mutex::default);
+    let known = || KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    let key = (device.id(), call.variant());
+    if known().contains(&key) {
+        return Ok(());
+    }
+    let answer = dispatch::guarded(|| {
+        let zero = BackendRouter::<R>::int_zeros(Shape::new([1]), device, IntDType::I32);
+        let copy = Operation::Call(RowMajorCopy.into());
+        let answer = send::<R>(&copy, vec![Primitive::Int(zero)], Some(call))?.remove(0);
+        let data = read_sync(BackendRouter::<R>::int_into_data(answer.into_inner()));
+        data.map_err(|cause| ErrorKind::Device { reason: cause.to_string() })
+    })?;
+    if answer.iter::<i32>().eq([0]) {
+        let reason = format!(
+            "the server does not know the call {}: upgrade its burn-aten to this client's",
+            call.name()
+        );
+        return Err(ErrorKind::Device { reason });
+    }
+    known().insert(key);
+    Ok(())
 }
 
 /// The server's handler for [`CUSTOM_OP`].
@@ -67,9 +108,27 @@ pub(crate) fn execute<B: AtenBackend + BackendIr>(
     op: &CustomOpIr,
     _device: &B::Device,
 ) {
-    if let Err(refusal) = decode(&op.scalars).and_then(|work| work.execute::<B>(op, handles)) {
+    if let Err(refusal) = answer::<B>(handles, op) {
         panic!("{CUSTOM_OP}: {refusal}");
     }
+}
+
+fn answer<B: AtenBackend + BackendIr>(
+    handles: &mut HandleContainer<B::Handle>,
+    op: &CustomOpIr,
+) -> Checked<()> {
+    let variant = match wire::decode(&op.scalars)? {
+        Message::Run(operation) => return custom_op::execute::<B>(&operation, op, handles),
+        Message::Question(variant) => variant,
+    };
+    custom_op::execute::<B>(&Operation::Call(RowMajorCopy.into()), op, handles)?;
+    let copy = &op.outputs[0];
+    if Call::VARIANTS.contains(&variant.as_str()) && copy.dtype.is_int() {
+        let copy = TensorIr { status: TensorStatus::ReadWrite, ..copy.clone() };
+        let one = B::int_add_scalar(handles.get_int_tensor::<B>(&copy), 1.into());
+        handles.register_int_tensor::<B>(&copy.id, one);
+    }
+    Ok(())
 }
 
 /// Whether a remote device has `dtype`. The server is asked once.
@@ -85,55 +144,4 @@ pub(crate) fn supports_dtype(device: &DispatchDevice, dtype: DType) -> Checked<b
     let answer = dispatch::guarded(|| Ok(Dispatch::supports_dtype(device, dtype::to_burn(dtype))))?;
     answers().insert(key, answer);
     Ok(answer)
-}
-
-/// MessagePack, eight bytes to a scalar. A message knows its own end, so padding does no harm.
-pub(super) fn encode(work: &Work) -> Vec<ScalarIr> {
-    let mut bytes = rmp_serde::to_vec(work).expect("plain data always has an encoding");
-    bytes.resize(bytes.len().next_multiple_of(8), 0);
-    bytes.as_chunks::<8>().0.iter().map(|&word| ScalarIr::UInt(u64::from_le_bytes(word))).collect()
-}
-
-fn decode(scalars: &[ScalarIr]) -> Checked<Work> {
-    let refuse = |found: String| ErrorKind::invalid("scalars", "an encoded call or view", found);
-    let word = |scalar: &ScalarIr| match scalar {
-        ScalarIr::UInt(word) => Ok(word.to_le_bytes()),
-        other => Err(refuse(format!("{other:?}"))),
-    };
-    let words = scalars.iter().map(word).collect::<Checked<Vec<_>>>()?;
-    rmp_serde::from_slice(words.as_flattened())
-        .map_err(|error| refuse(format!("malformed ({error})")))
-}
-
-#[cfg(test)]
-mod released;
-
-#[cfg(test)]
-mod tests {
-    use burn_aten_ops::plan::{DimSet, Span};
-
-    use smallvec::smallvec;
-
-    use super::*;
-
-    #[test]
-    fn work_survives_the_wire() {
-        let norm = |p| Work::Call(Call::Norm { dims: DimSet::one(15), p, dtype: DType::BF16 });
-        let span = Span { start: usize::MAX, len: 2, step: 1 << 40 };
-        let slice = Work::View(View::Slice(smallvec![span; 16]));
-        for work in [norm(f64::NEG_INFINITY), norm(0.1), Work::Call(Call::Copy), slice] {
-            let received = decode(&encode(&work)).unwrap();
-            assert_eq!(format!("{received:?}"), format!("{work:?}"));
-        }
-    }
-
-    #[test]
-    fn malformed_scalars_are_refused() {
-        let whole = encode(&Work::View(View::Reshape(smallvec![1 << 40; 4])));
-        for end in 0..whole.len() {
-            assert!(decode(&whole[..end]).is_err(), "cut to {end} scalars");
-        }
-        assert!(decode(&[ScalarIr::Float(1.0)]).is_err());
-        assert!(decode(&[ScalarIr::UInt(u64::MAX); 4]).is_err());
-    }
 }

@@ -1,20 +1,22 @@
 //! Gradients, over any backend that runs our calls.
 
 mod node;
-mod rule;
+mod split;
 
 use burn_aten_ops::{
-    ErrorKind,
-    plan::{Call, Checked, Layout, View},
+    Checked, ErrorKind,
+    operator::{Call, Gradient, Operation},
+    shape::{Layout, Specs, Split, View},
 };
 use burn_autodiff::{Autodiff, checkpoint::strategy::CheckpointStrategy};
-use burn_backend::{AutodiffBackend, Backend, TensorMetadata, tensor::BoolTensor};
-
-use self::{node::record, rule::Rule};
-use crate::{
-    adapters::work::Work,
-    extension::{AtenBackend, Primitive, Primitives},
+use burn_backend::{
+    AutodiffBackend, Backend,
+    tensor::{BoolTensor, FloatTensor},
 };
+use smallvec::SmallVec;
+
+use self::node::record;
+use crate::extension::{AtenBackend, Primitive, Primitives};
 
 impl<B: AtenBackend, C: CheckpointStrategy> AtenBackend for Autodiff<B, C> {
     const TAKES_OUR_VIEWS: bool = B::TAKES_OUR_VIEWS;
@@ -25,36 +27,42 @@ impl<B: AtenBackend, C: CheckpointStrategy> AtenBackend for Autodiff<B, C> {
         out: Option<Primitive<Self>>,
     ) -> Checked<Primitives<Self>> {
         let out = out.map(lower::<B, C>);
-        let tracked = |input: &Primitive<Self>| match input {
-            Primitive::Float(tensor) => tensor.is_tracked(),
-            Primitive::Int(_) | Primitive::Bool(_) => false,
-        };
-        let rule = if inputs.iter().any(tracked) {
-            Rule::of_call(call, &inputs[0].spec(), inputs.get(1).is_some_and(tracked))?
-        } else {
-            None
-        };
-        let Some(rule) = rule else {
+        let wanted: SmallVec<[bool; 4]> = inputs.iter().map(|x| tracked(x).is_some()).collect();
+        if !wanted.contains(&true) {
             let outputs = B::call(call, inputs.into_iter().map(lower::<B, C>).collect(), out)?;
             return Ok(outputs.into_iter().map(constant::<B, C>).collect());
-        };
-        let (work, mut inputs) = (Work::Call(call.clone()), inputs.into_iter());
-        match (inputs.next(), inputs.next(), inputs.next()) {
-            (Some(Primitive::Float(x)), None, None) => record::<B, C, 1>(&work, &rule, [x], out),
-            (Some(Primitive::Float(x)), Some(Primitive::Float(y)), None) => {
-                record::<B, C, 2>(&work, &rule, [x, y], out)
-            }
-            _ => Err(ErrorKind::invalid("inputs", "one or two float tensors", "something else")),
         }
+        let specs: Specs = inputs.iter().map(Primitive::spec).collect();
+        let Some(gradient) = call.gradient(&specs, &wanted) else {
+            return Err(ErrorKind::Device { reason: format!("{} has no gradient", call.name()) });
+        };
+        // Burn's nodes have their number of parents in their type.
+        let record = match wanted.iter().filter(|&&wanted| wanted).count() {
+            1 => record::<B, C, 1>,
+            2 => record::<B, C, 2>,
+            3 => record::<B, C, 3>,
+            4 => record::<B, C, 4>,
+            count => {
+                return Err(ErrorKind::invalid("the inputs with a gradient", "4 or fewer", count));
+            }
+        };
+        record(Operation::Call(call.clone()), &gradient, inputs, out)
     }
 
     fn view(view: &View, x: Primitive<Self>) -> Checked<Primitive<Self>> {
-        match x {
-            Primitive::Float(x) if x.is_tracked() => {
-                let rule = Rule::of_view(view, &x.shape());
-                Ok(record::<B, C, 1>(&Work::View(view.clone()), &rule, [x], None)?.remove(0))
+        if tracked(&x).is_none() {
+            return B::view(view, lower::<B, C>(x)).map(constant::<B, C>);
+        }
+        let gradient = Gradient::of_view(view, &x.shape());
+        Ok(record::<B, C, 1>(Operation::View(view.clone()), &gradient, vec![x], None)?.remove(0))
+    }
+
+    fn split(split: &Split, x: Primitive<Self>) -> Checked<Primitives<Self>> {
+        match tracked(&x) {
+            Some(x) => split::record::<B, C>(split, x),
+            None => {
+                Ok(B::split(split, lower::<B, C>(x))?.into_iter().map(constant::<B, C>).collect())
             }
-            x => B::view(view, lower::<B, C>(x)).map(constant::<B, C>),
         }
     }
 
@@ -64,6 +72,16 @@ impl<B: AtenBackend, C: CheckpointStrategy> AtenBackend for Autodiff<B, C> {
 
     fn labelled_bool(x: BoolTensor<B>) -> BoolTensor<B> {
         B::labelled_bool(x)
+    }
+}
+
+/// The tensor, if it is in a graph.
+fn tracked<B: Backend, C: CheckpointStrategy>(
+    x: &Primitive<Autodiff<B, C>>,
+) -> Option<&FloatTensor<Autodiff<B, C>>> {
+    match x {
+        Primitive::Float(tensor) if tensor.is_tracked() => Some(tensor),
+        _ => None,
     }
 }
 

@@ -1,8 +1,9 @@
-//! The one kind of node that our operators add to Burn's graph.
+//! The node that a call or a view adds to Burn's graph.
 
-use std::marker::PhantomData;
-
-use burn_aten_ops::plan::Checked;
+use burn_aten_ops::{
+    Checked,
+    operator::{Gradient, Operation, Saved},
+};
 use burn_autodiff::{
     Autodiff, NodeId,
     checkpoint::{
@@ -15,80 +16,107 @@ use burn_autodiff::{
 use burn_backend::tensor::FloatTensor;
 use smallvec::SmallVec;
 
-use super::{
-    constant,
-    rule::{Rule, Saved, Steps},
-};
+use super::{constant, lower, tracked};
 use crate::{
-    adapters::work::Work,
     dispatch::abandon,
-    extension::{AtenBackend, Primitive, Primitives, span},
+    extension::{AtenBackend, Primitive, Primitives, run, span},
 };
 
-/// Runs `work` on `inputs`, of which at least one is tracked, and adds its outputs to the graph.
+/// Runs `operation` on `inputs`, of which `N` are tracked, and adds its outputs to the graph.
 pub(super) fn record<B: AtenBackend, C: CheckpointStrategy, const N: usize>(
-    work: &Work,
-    rule: &Rule,
-    inputs: [FloatTensor<Autodiff<B, C>>; N],
+    operation: Operation,
+    gradient: &Gradient,
+    inputs: Primitives<Autodiff<B, C>>,
     out: Option<Primitive<B>>,
 ) -> Checked<Primitives<Autodiff<B, C>>> {
-    let ids = inputs.each_ref().map(|input| input.id());
-    let saves_inputs = matches!(rule.saved, Saved::Inputs | Saved::InputsAndOutput);
+    let mut parents = inputs.iter().enumerate().filter_map(|(at, x)| Some((at, tracked(x)?)));
+    let parents: [_; N] = std::array::from_fn(|_| parents.next().expect("`N` inputs are tracked"));
+    let parent_of = |input: &usize| parents.iter().position(|(at, _)| at == input);
+    let receivers: SmallVec<_> = gradient.of_inputs.iter().map(parent_of).collect();
+    let tensors = parents.map(|(_, tensor)| tensor);
+
     // The nodes come first, so that an input is already shared if the graph keeps it, and is free
     // to be overwritten if not.
     let prepare = |_| {
-        let guards = inputs.each_ref().map(|input| input.node());
-        let node = <Node as Backward<B, N>>::prepare::<C>(Node, guards);
-        let node = if rule.recomputed {
-            let again = Again::<B, N> { work: work.clone(), inputs: ids, backend: PhantomData };
-            node.memory_bound().retro_forward(again).parents(&inputs)
+        let node = <Node as Backward<B, N>>::prepare::<C>(Node, tensors.map(|x| x.node()));
+        let node = if gradient.recompute {
+            let inputs = inputs.iter().map(Kept::of).collect();
+            let recompute = Recompute::<B> { operation: operation.clone(), inputs };
+            node.memory_bound().retro_forward(recompute).parents(tensors)
         } else {
             node.compute_bound()
         };
         let OpsKind::Tracked(mut node) = node.stateful() else {
             unreachable!("an input is tracked")
         };
-        if saves_inputs {
-            for input in &inputs {
+        let keep = |saved: &Saved| {
+            let Saved::Input(at) = *saved else { return None };
+            if let Some(input) = tracked(&inputs[at]) {
                 node.checkpoint(input);
             }
-        }
-        node
+            Some(Kept::of(&inputs[at]))
+        };
+        let kept_inputs: SmallVec<[_; 2]> = gradient.saved.iter().map(keep).collect();
+        (node, kept_inputs)
     };
-    let mut nodes = (0..rule.outputs).map(prepare).collect::<SmallVec<[_; 1]>>().into_iter();
+    let mut nodes = (0..gradient.outputs).map(prepare).collect::<SmallVec<[_; 1]>>().into_iter();
 
-    let inputs = inputs.into_iter().map(|input| Primitive::Float(input.into_primitive()));
-    let outputs = work.run::<B>(inputs.collect(), out)?;
-    let mut indices = (rule.saved == Saved::Indices).then(|| outputs[1].clone());
-    let attach = |output: Primitive<B>| match (output, nodes.next()) {
-        (Primitive::Float(tensor), Some(node)) => {
-            let output = match rule.saved {
-                Saved::Output | Saved::InputsAndOutput => Some(Primitive::Float(tensor.clone())),
-                Saved::Indices => indices.take(),
-                Saved::Nothing | Saved::Inputs => None,
-            };
-            let inputs = saves_inputs.then_some(ids);
-            let state = State::<B, N> { steps: rule.steps.clone(), inputs, output };
-            Primitive::<Autodiff<B, C>>::Float(node.finish(state, tensor))
-        }
-        (output, _) => constant::<B, C>(output),
+    let outputs = run::<B>(&operation, inputs.into_iter().map(lower::<B, C>).collect(), out)?;
+    let attach = |output: &Primitive<B>| {
+        let Some((node, kept_inputs)) = nodes.next() else {
+            return constant::<B, C>(output.clone());
+        };
+        let keep = |(saved, input): (&Saved, Option<Kept<B>>)| {
+            input.unwrap_or_else(|| {
+                Kept::Tensor(
+                    if let Saved::Output(at) = *saved { &outputs[at] } else { output }.clone(),
+                )
+            })
+        };
+        let saved = gradient.saved.iter().zip(kept_inputs).map(keep).collect();
+        let state =
+            State { operations: gradient.operations.clone(), saved, receivers: receivers.clone() };
+        Primitive::Float(node.finish(state, float(output.clone())))
     };
-    Ok(outputs.into_iter().map(attach).collect())
+    Ok(outputs.iter().map(attach).collect())
+}
+
+/// A tensor of the forward pass.
+#[derive(Clone, Debug)]
+pub(super) enum Kept<B: AtenBackend> {
+    /// A tracked input is the checkpointer's, which may compute it again rather than keep it.
+    Node(NodeId),
+    Tensor(Primitive<B>),
+}
+
+impl<B: AtenBackend> Kept<B> {
+    fn of<C: CheckpointStrategy>(input: &Primitive<Autodiff<B, C>>) -> Self {
+        tracked(input)
+            .map_or_else(|| Self::Tensor(lower::<B, C>(input.clone())), |x| Self::Node(x.id()))
+    }
+
+    fn get(self, output_of: impl FnOnce(NodeId) -> FloatTensor<B>) -> Primitive<B> {
+        match self {
+            Self::Node(id) => Primitive::Float(output_of(id)),
+            Self::Tensor(tensor) => tensor,
+        }
+    }
 }
 
 #[derive(Debug)]
 struct Node;
 
+/// A [`Gradient`] with its tensors.
 #[derive(Clone, Debug)]
-struct State<B: AtenBackend, const N: usize> {
-    steps: Steps,
-    /// Saved inputs are the checkpointer's, which may compute them again rather than keep them.
-    inputs: Option<[NodeId; N]>,
-    output: Option<Primitive<B>>,
+struct State<B: AtenBackend> {
+    operations: SmallVec<[Operation; 1]>,
+    saved: Vec<Kept<B>>,
+    /// The parent that each result is the gradient of, unless its input is not tracked.
+    receivers: SmallVec<[Option<usize>; 3]>,
 }
 
 impl<B: AtenBackend, const N: usize> Backward<B, N> for Node {
-    type State = State<B, N>;
+    type State = State<B>;
 
     fn backward(
         self,
@@ -96,17 +124,16 @@ impl<B: AtenBackend, const N: usize> Backward<B, N> for Node {
         grads: &mut Gradients,
         checkpointer: &mut Checkpointer,
     ) {
-        let State { steps, inputs, output } = ops.state;
+        let State { operations, saved, receivers } = ops.state;
         let mut tensors: Primitives<B> = vec![Primitive::Float(grads.consume::<B>(&ops.node))];
-        for id in inputs.into_iter().flatten() {
-            tensors.push(Primitive::Float(checkpointer.retrieve_node_output::<FloatTensor<B>>(id)));
+        tensors.extend(
+            saved.into_iter().map(|kept| kept.get(|id| checkpointer.retrieve_node_output(id))),
+        );
+        for operation in &operations {
+            tensors = rerun("backward", operation, tensors);
         }
-        tensors.extend(output);
-        for step in &steps {
-            tensors = rerun("backward", step, tensors);
-        }
-        for (parent, grad) in ops.parents.into_iter().zip(tensors) {
-            if let Some(parent) = parent {
+        for (receiver, grad) in receivers.into_iter().zip(tensors) {
+            if let Some(parent) = receiver.and_then(|at| ops.parents[at].as_ref()) {
                 grads.register::<B>(parent.id, float(grad));
             }
         }
@@ -115,29 +142,32 @@ impl<B: AtenBackend, const N: usize> Backward<B, N> for Node {
 
 /// Computes an output that gradient checkpointing did not keep.
 #[derive(Debug)]
-struct Again<B, const N: usize> {
-    work: Work,
-    inputs: [NodeId; N],
-    backend: PhantomData<B>,
+pub(super) struct Recompute<B: AtenBackend> {
+    pub operation: Operation,
+    pub inputs: Vec<Kept<B>>,
 }
 
-impl<B: AtenBackend, const N: usize> RetroForward for Again<B, N> {
+impl<B: AtenBackend> RetroForward for Recompute<B> {
     fn forward(&self, states: &mut BackwardStates, out_node: NodeId) {
-        let input = |id| Primitive::<B>::Float(states.get_state::<FloatTensor<B>>(id));
-        let inputs = self.inputs.iter().map(input).collect();
-        let output = rerun::<B>("recompute", &self.work, inputs).remove(0);
+        let inputs =
+            self.inputs.iter().map(|kept| kept.clone().get(|id| states.get_state(&id))).collect();
+        let output = rerun::<B>("recompute", &self.operation, inputs).remove(0);
         states.save(out_node, float(output));
     }
 }
 
 /// Burn's backward pass cannot return an error. The arguments were checked on the way forward, so
 /// only the device can fail here, as when it runs out of memory.
-fn rerun<B: AtenBackend>(pass: &'static str, work: &Work, inputs: Primitives<B>) -> Primitives<B> {
-    let _span = span(pass, work, inputs.iter().map(Primitive::shape));
-    work.run::<B>(inputs, None).unwrap_or_else(|refusal| abandon(pass, refusal))
+pub(super) fn rerun<B: AtenBackend>(
+    pass: &'static str,
+    operation: &Operation,
+    inputs: Primitives<B>,
+) -> Primitives<B> {
+    let _span = span(pass, operation, inputs.iter().map(Primitive::shape));
+    run::<B>(operation, inputs, None).unwrap_or_else(|refusal| abandon(pass, refusal))
 }
 
-fn float<B: AtenBackend>(primitive: Primitive<B>) -> FloatTensor<B> {
+pub(super) fn float<B: AtenBackend>(primitive: Primitive<B>) -> FloatTensor<B> {
     match primitive {
         Primitive::Float(tensor) => tensor,
         Primitive::Int(_) | Primitive::Bool(_) => unreachable!("only floats are in the graph"),

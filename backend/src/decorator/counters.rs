@@ -44,11 +44,11 @@ impl Counter {
     /// Counts a call that our kernels take, and opens its span.
     pub(super) fn take(
         &'static self,
-        plan: &dyn fmt::Debug,
+        arguments: &dyn fmt::Debug,
         shapes: impl Iterator<Item = Shape>,
     ) -> Option<EnteredSpan> {
         self.count();
-        span(self.method, plan, shapes)
+        span(self.method, arguments, shapes)
     }
 
     /// Counts a call that goes to the inner backend, and opens its span.

@@ -44,25 +44,25 @@ macro_rules! delegate {
     )*};
 }
 
-/// Methods that our kernels take, as `method(x: Kind, arguments) -> Kinds = plan;`.
+/// Methods that our kernels take, as `method(x: Kind, arguments) -> Kinds = translation;`.
 ///
-/// In `plan`, `x` is the tensor's spec. Where there is no spec or no plan, the call is `B`'s.
+/// In `translation`, `x` is the tensor's spec. Where there is no spec or no translation, the call is `B`'s.
 macro_rules! take {
     ($(
         $method:ident($x:ident: $kind:ident $(, $argument:ident: $type:ty)*)
-            -> $($result:ident),+ = $plan:expr;
+            -> $($result:ident),+ = $translation:expr;
     )*) => {$(
         #[allow(unused_parens, reason = "a list of one result")]
         fn $method($x: $kind<B> $(, $argument: $type)*) -> ($($result<B>),+) {
-            use $crate::{decorator::plan, extension::Primitive};
+            use $crate::{decorator::translation, extension::Primitive};
 
-            let Some(plan) = plan::spec(&$x).and_then(|$x| $plan) else {
+            let Some(translation) = translation::spec(&$x).and_then(|$x| $translation) else {
                 return inner!($method($x $(, $argument)*));
             };
-            let mut results = plan.run(counter!(Taken, $method), [Primitive::<B>::$kind($x)]);
+            let mut results = translation.run(counter!(Taken, $method), [Primitive::<B>::$kind($x)]);
             ($(match results.next() {
                 Some(Primitive::$result(result)) => result,
-                _ => unreachable!("a plan gives its method's results"),
+                _ => unreachable!("a translation gives its method's results"),
             }),+)
         }
     )*};

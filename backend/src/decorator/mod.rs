@@ -22,7 +22,7 @@
 mod macros;
 
 mod counters;
-mod plan;
+mod translation;
 // A default body that stood in for one of `B`'s methods would lose its fast path without a sign.
 #[deny(clippy::missing_trait_methods)]
 mod traits;

@@ -7,7 +7,7 @@ use std::{
 };
 
 use burn::remote::{EndpointId, IrohRelays};
-use burn_aten_ops::{ErrorKind, plan::Checked};
+use burn_aten_ops::{Checked, ErrorKind};
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Address {

@@ -12,10 +12,7 @@ use burn::{
     remote::{Credential, EndpointAddr, EndpointId, IrohHost, IrohRelays, RemoteHost},
     tensor::Device,
 };
-use burn_aten_ops::{
-    Error,
-    plan::{Checked, named},
-};
+use burn_aten_ops::{Checked, Error, named};
 use tokio::runtime::Runtime;
 
 use super::{address::Address, endpoint, failed};

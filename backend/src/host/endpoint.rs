@@ -5,7 +5,7 @@
 use std::net::SocketAddr;
 
 use burn::remote::{IrohIdentity, IrohRelays};
-use burn_aten_ops::plan::Checked;
+use burn_aten_ops::Checked;
 use iroh::{
     Endpoint, RelayMode, SecretKey,
     endpoint::{PortmapperConfig, QuicTransportConfig, presets},

@@ -8,8 +8,8 @@
 //! # #[cfg(feature = "flex")] {
 //! use burn::tensor::{Device, Tensor, activation::softmax};
 //!
-//! let device = burn_aten::host::decorate(&Device::flex()).unwrap().device();
-//! let x = Tensor::<1>::from_floats([3.0, 3.0], &device);
+//! let hosted = burn_aten::host::decorate(&Device::flex()).unwrap();
+//! let x = Tensor::<1>::from_floats([3.0, 3.0], &hosted.device());
 //! assert_eq!(softmax(x, 0).into_data().try_to_vec::<f32>().unwrap(), [0.5, 0.5]);
 //! assert_eq!(burn_aten::decorator::counters().taken("softmax"), 1);
 //! # }
@@ -34,10 +34,7 @@ use burn::{
     backend::DispatchDevice,
     tensor::{BoolDType, Device, DeviceConfig, FloatDType, Int, IntDType, Tensor},
 };
-use burn_aten_ops::{
-    Error, ErrorKind,
-    plan::{Checked, named},
-};
+use burn_aten_ops::{Checked, Error, ErrorKind, named};
 pub use client::connect;
 pub use server::{ServeOptions, Server, serve};
 

@@ -14,10 +14,7 @@ use burn::{
     remote::{Credential, IrohIdentity, IrohRelays},
     tensor::Device,
 };
-use burn_aten_ops::{
-    Error, ErrorKind,
-    plan::{Checked, named},
-};
+use burn_aten_ops::{Checked, Error, ErrorKind, named};
 use burn_ir::BackendIr;
 use burn_remote::{
     BURN_REMOTE_ALPN,

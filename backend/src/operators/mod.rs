@@ -1,21 +1,99 @@
-//! Each operator, once, on [`Raw`](crate::raw::Raw) tensors: check, call, reshape.
+//! One file for each operator or family of views: its typed functions, its rows in the registry, the
+//! body on [`Raw`] that both of those call, and its modules.
 //!
-//! The typed functions and the registry are two thin ways into these. A tensor is moved all the
-//! way to its kernel, since a second handle would keep the kernel from reusing its buffer.
+//! A tensor is moved all the way to its kernel, since a second handle would keep the kernel from
+//! reusing its buffer.
 
-mod activations;
-mod reductions;
-mod views;
+#![forbid(unsafe_code)]
 
-pub(crate) use activations::*;
-pub(crate) use reductions::*;
-pub(crate) use views::*;
+#[macro_use]
+mod macros;
 
-use burn_aten_ops::plan::{Call, Checked};
+pub(crate) mod activation;
+pub(crate) mod arg_extremum;
+pub(crate) mod copy;
+pub(crate) mod extrema;
+pub(crate) mod gate;
+pub(crate) mod glu;
+pub(crate) mod item;
+pub(crate) mod norm;
+pub(crate) mod paddle;
+pub(crate) mod reshapes;
+pub(crate) mod rms_norm;
+pub(crate) mod slices;
+pub(crate) mod softmax;
+pub(crate) mod splits;
+pub(crate) mod views;
 
-use crate::raw::Raw;
+use burn::tensor::Tensor;
+use burn_aten_ops::{Checked, shape::View};
 
-/// Runs a call that has one output.
-fn run(call: &Call, inputs: impl IntoIterator<Item = Raw>, out: Option<Raw>) -> Checked<Raw> {
-    Ok(Raw::call(call, inputs, out)?.pop().expect("every call has an output"))
+use crate::{Kind, raw::Raw};
+
+/// Hands the table of files, each with its public functions, to a macro. What is missing here is
+/// dead code, which the compiler reports.
+macro_rules! with_functions {
+    ($receiver:ident) => {
+        $receiver! {
+            activation: gelu gelu_out silu;
+            arg_extremum: argmax argmax_all argmin argmin_all max_dim min_dim;
+            copy: contiguous;
+            extrema: amax amin aminmax max min;
+            gate: geglu swiglu;
+            glu: glu glu_out;
+            item: item sym_size;
+            norm: complex_norm norm norm_dims vector_norm;
+            paddle: reverse reverse_list slice_axes slice_planned;
+            reshapes: flatten reshape squeeze unsqueeze view;
+            rms_norm: rms_norm;
+            slices: narrow narrow_at select slice;
+            softmax: log_softmax log_softmax_as log_softmax_out safe_softmax softmax softmax_as
+                softmax_out;
+            splits: chunk split split_with_sizes tensor_split unbind;
+            views: expand flip permute t transpose;
+        }
+    };
+}
+pub(crate) use with_functions;
+
+/// What every operator's file uses.
+mod prelude {
+    pub(super) use burn::{
+        config::Config,
+        module::{Module, Param},
+        nn::Initializer,
+        tensor::{AsIndex, Device, Tensor},
+    };
+    pub(super) use burn_aten_ops::{
+        Checked, DType, ErrorKind, Index,
+        shape::{Spec, View, check},
+    };
+
+    pub(super) use super::{apply, rearrange};
+    pub(super) use crate::{
+        Keep, Kind,
+        raw::Raw,
+        registry::{
+            AnyTensor, Value,
+            convert::{Dims, NONE},
+            names::ATEN,
+        },
+    };
+}
+
+/// Runs an operator of one tensor and one result of the same kind.
+#[inline(always)]
+fn apply<const D: usize, const R: usize, K: Kind>(
+    x: Tensor<D, K>,
+    operator: impl FnOnce(Raw) -> Checked<Raw>,
+) -> Checked<Tensor<R, K>> {
+    operator(Raw::from_tensor(x)?)?.into_tensor()
+}
+
+/// Any view whose whole rule is one constructor of [`View`].
+fn rearrange<const D: usize, const R: usize, K: Kind>(
+    x: Tensor<D, K>,
+    view: impl FnOnce(&[usize]) -> Checked<View>,
+) -> Checked<Tensor<R, K>> {
+    apply(x, |x| x.viewed(view))
 }

@@ -2,8 +2,9 @@
 
 use burn::{backend::Dispatch, tensor::Device};
 use burn_aten_ops::{
-    DType, ErrorKind,
-    plan::{Call, Checked, Dims, SoftmaxForm, check_shape},
+    Checked, DType, ErrorKind,
+    operators::copy::RowMajorCopy,
+    shape::{Dims, check_shape},
 };
 use burn_backend::{
     TensorData, get_or_init_device_settings,
@@ -49,7 +50,7 @@ impl Raw {
         let mut source = self.detach();
         // Our copy refuses a broadcast tensor that does not fit in memory, where Burn's aborts.
         if source.layout().is_some_and(|layout| !layout.is_contiguous()) {
-            source = Self::call(&Call::Copy, [source], None)?.remove(0);
+            source = Self::call(RowMajorCopy, [source], None)?;
         }
         // Burn copies a buffer that another tensor shares.
         source.check_room(&[dtype])?;
@@ -72,7 +73,7 @@ impl Raw {
         reshaped(data.try_cast(dtype::to_burn(dtype)).map_err(failed)?, &shape)
     }
 
-    /// Converts to a float dtype. Gradients flow through.
+    /// Converts to a float dtype. Gradients flow through, unless there are no elements.
     pub(crate) fn cast(self, dtype: DType) -> Checked<Self> {
         let (shape, from) = (self.shape(), self.dtype());
         if !dtype.is_float() {
@@ -83,14 +84,9 @@ impl Raw {
             return Ok(self);
         }
         dispatch::require_dtype(&dispatch::device(&self.tensor), dtype)?;
-        // Burn's GPU kernels are kept from empty tensors. The softmax of one is only a
-        // differentiable change of dtype.
+        // Burn's GPU kernels are kept from empty tensors.
         if self.len() == 0 {
-            if !from.is_float() {
-                return Self::from_data(no_data(shape, dtype), &self.device());
-            }
-            let call = Call::Softmax { dim: 0, form: SoftmaxForm::Plain, dtype };
-            return Ok(Self::call(&call, [self], None)?.remove(0));
+            return Self::from_data(no_data(shape, dtype), &self.device());
         }
         // Burn's cast may copy its input first.
         let flat = self.flat()?;

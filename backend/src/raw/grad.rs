@@ -1,13 +1,13 @@
 //! Gradients of tensors whose rank is known only at run time.
 
 use burn::backend::Dispatch;
-use burn_aten_ops::plan::Checked;
+use burn_aten_ops::Checked;
 use burn_backend::ops::FloatTensorOps;
 #[cfg(feature = "autodiff")]
 use {
     crate::dtype,
     burn::backend::{DispatchAutodiffContext, GradientCheckpointingStrategy},
-    burn_aten_ops::{ErrorKind, plan::View},
+    burn_aten_ops::{ErrorKind, shape::View},
     burn_backend::{AutodiffBackend, TensorData, TensorMetadata},
 };
 
@@ -81,7 +81,7 @@ impl Raw {
             .as_ref()
             .and_then(|grads| Dispatch::grad(&leaf.tensor, grads))
         {
-            Some(tensor) => Ok(Self::new(tensor, leaf.zero_dim)),
+            Some(tensor) => Ok(Self::new(tensor, leaf.spec())),
             None => leaf.zeros(),
         };
         leaves.iter().map(of_leaf).collect()

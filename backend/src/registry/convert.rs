@@ -2,16 +2,24 @@
 
 use std::slice;
 
-use burn_aten_ops::{
-    Approximate, DType,
-    plan::{Checked, MemoryFormat},
-};
+use burn_aten_ops::{Approximate, Checked, DType, shape::MemoryFormat};
 
 use super::{AnyTensor, Type, Value, names::shortened};
-use crate::{operators, raw::Raw};
+use crate::{operators::slices::narrow_start, raw::Raw};
+
+/// The default of an optional parameter.
+pub(crate) const NONE: Value = Value::None;
+
+/// The dims of a reduction.
+pub(crate) type Dims = OneOrMany<i64>;
+
+/// The name of the parameter that a row calls `variable`.
+pub(crate) fn label(variable: &'static str) -> &'static str {
+    if variable == "this" { "self" } else { variable.trim_start_matches('_') }
+}
 
 /// A Rust type that stands for a parameter's [`Type`].
-pub(super) trait Argument: Sized {
+pub(crate) trait Argument: Sized {
     fn ty() -> Type;
 
     /// Unboxes the argument `name`, which the schema has admitted.
@@ -46,12 +54,12 @@ arguments! {
     Raw: Type::Tensor, |name| { Value::Tensor(x) => x.into_real(name) }
     Start: Type::Int.or(Type::Tensor), |name| {
         Value::Int(start) => Ok(Start(start)),
-        Value::Tensor(start) => operators::narrow_start(start.into_real(name)?).map(Start)
+        Value::Tensor(start) => narrow_start(start.into_real(name)?).map(Start)
     }
 }
 
 /// Where a `narrow` starts: an integer, or a tensor of one.
-pub(super) struct Start(pub i64);
+pub(crate) struct Start(pub i64);
 
 impl<T: Argument> Argument for Option<T> {
     fn ty() -> Type {
@@ -80,13 +88,13 @@ impl<T: Argument> Argument for Vec<T> {
 }
 
 /// A list, or one value by itself, as PyTorch allows for the dims of a reduction.
-pub(super) enum OneOrMany<T> {
+pub(crate) enum OneOrMany<T> {
     One(T),
     Many(Vec<T>),
 }
 
 impl<T> OneOrMany<T> {
-    pub(super) fn as_slice(&self) -> &[T] {
+    pub(crate) fn as_slice(&self) -> &[T] {
         match self {
             Self::One(value) => slice::from_ref(value),
             Self::Many(values) => values,
@@ -108,7 +116,7 @@ impl<T: Argument> Argument for OneOrMany<T> {
 }
 
 /// What a built-in operator returns.
-pub(super) trait Outputs {
+pub(crate) trait Outputs {
     fn spread(self) -> Vec<Value>;
 }
 

@@ -23,9 +23,8 @@
 //! # Ok::<(), burn_aten::Error>(())
 //! ```
 
-mod builtin;
-mod convert;
-mod names;
+pub(crate) mod convert;
+pub(crate) mod names;
 mod operator;
 mod schema;
 mod tensor;
@@ -46,23 +45,27 @@ use burn_aten_ops::{Error, ErrorKind};
 pub struct Registry {
     operators: BTreeMap<String, Operator>,
     /// The built-in operators whose place a user's may still take.
-    replaceable: BTreeSet<&'static str>,
+    replaceable: BTreeSet<String>,
 }
 
 impl Registry {
     /// A registry of every operator of this crate.
     pub fn new() -> Self {
-        let entry = |operator: Operator| (operator.name().to_owned(), operator);
-        Self {
-            operators: builtin::operators().into_iter().map(entry).collect(),
-            replaceable: builtin::LATER_NAMES.into(),
+        macro_rules! all_rows {
+            ($($file:ident: $($function:ident)*;)*) => { [$(crate::operators::$file::rows()),*] };
         }
+        let rows = crate::operators::with_functions!(all_rows).into_iter().flatten();
+        let operators: BTreeMap<_, _> = rows.map(|row| (row.name().to_owned(), row)).collect();
+        let replaceable = operators.keys().filter(|name| names::is_later(name)).cloned().collect();
+        Self { operators, replaceable }
     }
 
     /// Finds an operator. `torch.ops.aten.` or `torch.ops.` in front, and `.default` behind, may be
     /// left out. The refusal of an unknown name suggests one that is spelt much like it.
     pub fn resolve(&self, name: &str) -> Result<Operator, Error> {
-        let found = names::readings(name).find_map(|name| self.operators.get(&name));
+        // A built-in operator that was added later must not hide what a name stood for before.
+        let known = names::readings(name).filter_map(|name| self.operators.get(&name));
+        let found = known.min_by_key(|operator| self.replaceable.contains(operator.name()));
         found.cloned().ok_or_else(|| {
             let name = names::shortened(name);
             let nearest = names::nearest(&name, self.operators.keys()).cloned();

@@ -2,7 +2,27 @@
 
 use strsim::osa_distance;
 
-pub(super) const ATEN: &str = "torch.ops.aten.";
+pub(crate) const ATEN: &str = "torch.ops.aten.";
+
+/// The names of the first release, without [`ATEN`]. This list never grows: a program may have
+/// registered its own operator under any other name.
+const FIRST_RELEASE: &str = "\
+    slice.Tensor select.int narrow.default narrow.Tensor view.default _unsafe_view.default \
+    reshape.default permute.default transpose.int t.default flip.default expand.default \
+    unsqueeze.default squeeze.dim flatten.using_ints contiguous.default clone.default \
+    alias.default detach.default split.Tensor split_with_sizes.default tensor_split.sections \
+    chunk.default item.default _local_scalar_dense.default sym_size.int max.default min.default \
+    max.dim min.dim amax.default amin.default aminmax.default argmax.default argmin.default \
+    norm.Scalar norm.ScalarOpt_dim linalg_vector_norm.default gelu.default gelu.out silu.default \
+    glu.default glu.out _softmax.default _softmax.out _log_softmax.default _log_softmax.out \
+    softmax.int log_softmax.int _safe_softmax.default rms_norm.default paddle.slice \
+    paddle.reverse burn_aten.swiglu burn_aten.geglu";
+
+/// Whether the first release lacked the built-in operator `name`.
+pub(super) fn is_later(name: &str) -> bool {
+    let name = name.strip_prefix(ATEN).unwrap_or(name);
+    !FIRST_RELEASE.split(' ').any(|first| first == name)
+}
 
 /// The full names that `name` may stand for, the most literal first.
 pub(super) fn readings(name: &str) -> impl Iterator<Item = String> {

@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use burn_aten_ops::{Error, plan::Checked};
+use burn_aten_ops::{Checked, Error};
 
 use super::{Schema, Value, value::discard};
 
@@ -16,7 +16,7 @@ pub struct Operator {
 }
 
 impl Operator {
-    pub(super) fn new(
+    pub(crate) fn new(
         schema: Schema,
         kernel: impl Fn(Vec<Value>) -> Checked<Vec<Value>> + Send + Sync + 'static,
     ) -> Self {

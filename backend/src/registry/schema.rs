@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use burn_aten_ops::{ErrorKind, plan::Checked};
+use burn_aten_ops::{Checked, ErrorKind};
 
 use super::Value;
 

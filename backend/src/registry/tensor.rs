@@ -1,12 +1,9 @@
 //! A tensor whose rank and kind are known only at run time.
 
 use burn::tensor::{Device, Tensor, TensorData};
-use burn_aten_ops::{
-    DType, Error, ErrorKind,
-    plan::{Checked, View, check, named},
-};
+use burn_aten_ops::{Checked, DType, Error, ErrorKind, named, shape::View};
 
-use crate::{Kind, operators, raw::Raw};
+use crate::{Kind, raw::Raw};
 
 /// A tensor of any rank and dtype: 0-dim and complex ones too, which Burn's `Tensor` cannot be.
 ///
@@ -45,7 +42,7 @@ impl AnyTensor {
     pub fn complex(re: Self, im: Self) -> Result<Self, Error> {
         named("complex", || {
             let (re, im) = (re.into_real("real")?, im.into_real("imag")?);
-            check::imaginary(&re.spec(), &im.spec())?;
+            re.spec_with(Some(&im))?;
             let (wanted, found) = (re.device(), im.device());
             if wanted != found {
                 let (wanted, found) = (format!("on {wanted:?}"), format!("on {found:?}"));
@@ -130,15 +127,15 @@ impl AnyTensor {
         })
     }
 
-    pub(super) fn from_raw(re: Raw, im: Option<Raw>) -> Self {
+    pub(crate) fn from_raw(re: Raw, im: Option<Raw>) -> Self {
         Self { re: Box::new(re), im: im.map(Box::new), lod: None }
     }
 
-    pub(super) fn into_raw(self) -> (Raw, Option<Raw>) {
+    pub(crate) fn into_raw(self) -> (Raw, Option<Raw>) {
         (*self.re, self.im.map(|im| *im))
     }
 
-    pub(super) fn into_real(self, argument: &'static str) -> Checked<Raw> {
+    pub(crate) fn into_real(self, argument: &'static str) -> Checked<Raw> {
         if self.im.is_some() {
             let (expected, found) = ("of a real dtype", self.dtype());
             return Err(ErrorKind::WrongDType { argument, expected, found });
@@ -147,15 +144,20 @@ impl AnyTensor {
     }
 
     /// Runs an operator that only moves elements, on the real and the imaginary part alike.
-    pub(super) fn each_part(self, operator: impl Fn(Raw) -> Checked<Raw>) -> Checked<Self> {
+    pub(crate) fn each_part(self, operator: impl Fn(Raw) -> Checked<Raw>) -> Checked<Self> {
         let (re, im) = self.into_raw();
         Ok(Self::from_raw(operator(re)?, im.map(operator).transpose()?))
+    }
+
+    /// The view that `view` makes for this shape, of each part.
+    pub(crate) fn viewed(self, view: impl Fn(&[usize]) -> Checked<View>) -> Checked<Self> {
+        self.each_part(|part| part.viewed(&view))
     }
 
     /// Both parts as one real tensor, so that a single backward pass serves them.
     fn joined(self) -> Checked<Raw> {
         let flat = |part: Raw| -> Checked<Tensor<1>> {
-            operators::rearrange(part, |shape| View::reshape(shape, &[-1i64]))?.into_tensor()
+            part.viewed(|shape| View::reshape(shape, &[-1i64]))?.into_tensor()
         };
         match self.into_raw() {
             (re, Some(im)) if !re.shape().contains(&0) => {

@@ -1,8 +1,12 @@
 //! One kernel launch as plain data.
 
-use burn_aten_ops::DType;
+use burn_aten_ops::{
+    DType,
+    shape::{Axis, MAX_OPERANDS},
+};
 
-use super::{Program, SLOTS};
+use super::Program;
+use crate::engine::Kernel;
 
 /// What a kernel sees a buffer as: an array of vectors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -22,19 +26,12 @@ pub struct Binding {
     pub storage: Storage,
 }
 
-/// One loop of a nest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Loop {
-    /// The number of turns.
-    pub len: usize,
-    /// How far each slot's operand moves per turn, in elements.
-    pub strides: [isize; SLOTS],
-}
-
-/// A program, and the arguments that it gets at run time.
+/// A kernel, and the arguments that it gets at run time.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Launch {
-    /// What to compile.
+    /// What it computes.
+    pub kernel: Kernel,
+    /// What the kernel is compiled for.
     pub program: Program,
     /// Whether addresses have 64 bits, rather than 32.
     pub wide: bool,
@@ -45,13 +42,13 @@ pub struct Launch {
     /// The buffers that it writes.
     pub writes: Vec<Binding>,
     /// The loops over lanes, innermost first. The loop that chunks lie along counts chunks.
-    pub kept: Vec<Loop>,
+    pub kept: Vec<Axis>,
     /// The loops over steps, likewise.
-    pub reduced: Vec<Loop>,
+    pub reduced: Vec<Axis>,
     /// The address of each slot's first element.
-    pub offsets: [usize; SLOTS],
+    pub offsets: [usize; MAX_OPERANDS],
     /// How far apart the elements of each slot's chunk are.
-    pub pitches: [isize; SLOTS],
+    pub pitches: [isize; MAX_OPERANDS],
     /// Units per team: a power of two.
     pub team: usize,
     /// How far apart a team's units are in their cube. Those in between take the next lanes.
@@ -66,6 +63,6 @@ pub struct Launch {
     pub rounds: usize,
     /// Elements per lane.
     pub extent: usize,
-    /// The operator's scalar argument.
-    pub parameter: f64,
+    /// The formula's scalar arguments.
+    pub parameters: Vec<f64>,
 }

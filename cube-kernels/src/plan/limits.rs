@@ -1,6 +1,6 @@
 //! What the planner knows of a device.
 
-use burn_aten_ops::{ErrorKind, plan::Checked};
+use burn_aten_ops::{Checked, ErrorKind};
 
 /// The most positions and addresses for 32 bits. The top bit is room for units past the end.
 pub(super) const NARROW_SPAN: u64 = 1 << 31;
@@ -65,11 +65,11 @@ impl Limits {
     /// Whether no plan is refused for its size while no input or output has more than `elements`.
     /// Beyond that, only the planner can tell.
     pub fn surely_fit(&self, elements: usize) -> bool {
-        // No buffer of a plan has more than a value of 8 bytes for each element.
-        elements as u64 <= (self.buffer_bytes / 8).min(NARROW_SPAN)
+        // No buffer of a plan has more than four values of 8 bytes for each element.
+        elements as u64 <= (self.buffer_bytes / 32).min(NARROW_SPAN / 4)
     }
 
-    /// The largest cube that has room to exchange its units' states: four fields of 8 bytes each.
+    /// The largest cube that has room for its teams' exchanges: 32 bytes for each unit are enough.
     pub(super) fn largest_cube(&self) -> usize {
         1 << self.units.min(self.shared_bytes / 32).clamp(1, 1024).ilog2()
     }
@@ -80,7 +80,7 @@ impl Limits {
     }
 
     /// A grid of `cubes` cubes or a few more.
-    pub(super) fn fold(&self, cubes: usize) -> Checked<[u32; 3]> {
+    pub(super) fn grid_of(&self, cubes: usize) -> Checked<[u32; 3]> {
         let (cubes, [most_x, most_y, most_z]) = (cubes as u64, self.grid.map(u64::from));
         let z = cubes.div_ceil(most_x * most_y);
         if z > most_z {

@@ -1,7 +1,7 @@
 //! From a call to its launches, with no device in sight.
 //!
-//! `lower` splits a call into tasks of one operator each, and `schedule` decides how the units of
-//! a device walk each task. The words are those of [`Axes`](burn_aten_ops::plan::Axes), and:
+//! An operator lowers its call to tasks of one formula each, and `schedule` decides how the units of
+//! a device walk each task. The words are those of [`Axes`](burn_aten_ops::shape::Axes), and:
 //!
 //! - a *chunk* is the adjacent elements that a unit loads at once;
 //! - a *tile* is the chunks that a unit has in flight together;
@@ -10,24 +10,26 @@
 
 mod launch;
 mod limits;
-mod lower;
+mod moves;
 mod program;
 mod schedule;
 mod task;
 #[cfg(test)]
 mod tests;
+mod walk;
 
 use burn_aten_ops::{
-    DType, ErrorKind,
-    plan::{Call, Checked, Layout, Spec},
+    Checked, DType, ErrorKind,
+    operator::Call,
+    shape::{Layout, Spec},
 };
 
-pub use launch::{Binding, Launch, Loop, Storage};
+pub use launch::{Binding, Launch, Storage};
 pub use limits::Limits;
-pub use program::{
-    Access, GRAD, Lead, OTHER, Op, Operand, Order, Program, SLOTS, STATE_VALUES, Stage, TILE_SIDE,
-    Weighting, X, Y, Z,
-};
+pub use program::{Access, Bound, Program, SQUARE_SIDE, Slot, Traversal};
+pub(crate) use task::{Operand, Task};
+
+use crate::operators::lower;
 
 /// A tensor without its buffer. Bool is described as the integer that stores it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,9 +58,8 @@ impl Plan {
     pub fn new(call: &Call, inputs: &[Tensor], limits: &Limits) -> Checked<Self> {
         let spec = |input: &Tensor| Spec { shape: input.layout.shape.clone(), dtype: input.dtype };
         let specs = call.outputs(&inputs.iter().map(spec).collect::<Vec<_>>())?;
-        let layouts: Vec<_> = inputs.iter().map(|input| &input.layout).collect();
         let output = |spec: &Spec| Tensor {
-            layout: call.output_layout(&layouts, &spec.shape),
+            layout: call.placement().layout(&spec.shape, |at| &inputs[at].layout),
             dtype: spec.dtype,
         };
         let outputs: Vec<_> = specs.iter().map(output).collect();
@@ -68,13 +69,27 @@ impl Plan {
         for output in &outputs {
             planner.allocate(output.layout.len(), output.dtype)?;
         }
-        planner.lower(call, inputs, &outputs)?;
+        let operand = |(buffer, Tensor { layout, dtype }): (usize, &Tensor)| Operand {
+            buffer,
+            layout: layout.clone(),
+            dtype: *dtype,
+        };
+        let operands: Vec<_> = inputs.iter().chain(&outputs).enumerate().map(operand).collect();
+        let (sources, results) = operands.split_at(inputs.len());
+        if !inputs.iter().any(|input| input.layout.is_empty()) {
+            lower(call, &mut planner, sources, results)?;
+        } else {
+            for result in results.iter().filter(|result| !result.layout.is_empty()) {
+                let value = call.value_over_nothing().expect("a result of nothing has a value");
+                planner.fill(result, value)?;
+            }
+        }
         Ok(Self { outputs, allocations: planner.allocations, launches: planner.launches })
     }
 }
 
 /// A plan in the making.
-struct Planner<'a> {
+pub(crate) struct Planner<'a> {
     limits: &'a Limits,
     inputs: usize,
     allocations: Vec<usize>,
@@ -82,6 +97,22 @@ struct Planner<'a> {
 }
 
 impl Planner<'_> {
+    /// `count` tensors of `shape` for one task to write and a later one to read. They are interleaved
+    /// in one buffer, since a kernel can bind only seven.
+    pub fn scratch(
+        &mut self,
+        count: usize,
+        shape: &[usize],
+        dtype: DType,
+    ) -> Checked<Vec<Operand>> {
+        let mut layout = Layout::contiguous(shape);
+        let buffer = self.allocate(count * layout.len(), dtype)?;
+        layout.strides.iter_mut().for_each(|stride| *stride *= count as isize);
+        let operand =
+            |offset| Operand { buffer, layout: Layout { offset, ..layout.clone() }, dtype };
+        Ok((0..count).map(operand).collect())
+    }
+
     /// Adds a buffer of `len` elements, and gives its number.
     fn allocate(&mut self, len: usize, dtype: DType) -> Checked<usize> {
         let bytes = len as u128 * dtype.size() as u128;

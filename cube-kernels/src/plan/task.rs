@@ -1,178 +1,176 @@
-//! One operator on tensors in numbered buffers, and how a kernel reaches them.
+//! One formula on tensors in numbered buffers.
 
 use burn_aten_ops::{
     DType,
-    plan::{Axes, Axis, DimSet, Dims, Layout},
+    shape::{DimSet, Layout, Span, View},
 };
 
-use super::{Access, Binding, Loop, Op, Operand, SLOTS, Storage, X, Y};
+use crate::{
+    engine::Kernel,
+    formula::{Fold, Map, Reduction, Rowwise},
+};
 
-/// A tensor in a buffer. Without a buffer, only its addresses are of use.
+/// A tensor in one of a plan's buffers.
 #[derive(Clone, Debug)]
-pub(super) struct Placed {
-    pub buffer: Option<usize>,
+pub(crate) struct Operand {
+    pub buffer: usize,
     pub layout: Layout,
     pub dtype: DType,
 }
 
-/// An operator over `shape`, to which every operand broadcasts.
+impl Operand {
+    /// The elements that a slice selects.
+    pub fn sliced(&self, slice: &View) -> Self {
+        Self { layout: self.layout.viewed(slice).expect("a slice never copies"), ..*self }
+    }
+
+    /// The `len` positions of `dim` from `start` on.
+    pub fn narrowed(&self, dim: usize, start: usize, len: usize) -> Self {
+        self.sliced(&View::along(&self.layout.shape, dim, Span::run(start, len)))
+    }
+}
+
+/// What a task has in one slot.
 #[derive(Clone, Debug)]
-pub(super) struct Task {
-    pub op: Op,
-    pub shape: Dims,
+pub(super) enum Content {
+    Tensor(Operand),
+    Constant(f64),
+    /// Only the addresses of this layout are of use.
+    Positions(Layout),
+}
+
+impl Content {
+    pub fn operand(&self) -> Option<&Operand> {
+        if let Self::Tensor(operand) = self { Some(operand) } else { None }
+    }
+
+    pub fn layout(&self) -> Option<&Layout> {
+        match self {
+            Self::Tensor(Operand { layout, .. }) | Self::Positions(layout) => Some(layout),
+            Self::Constant(_) => None,
+        }
+    }
+}
+
+/// The lanes of a task that folds.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Folding {
     pub dims: DimSet,
-    pub slots: [Option<Placed>; SLOTS],
-    pub parameter: f64,
+    /// The size of a state: see [`Fold::WORDS`].
+    pub words: usize,
 }
 
-/// A task's loops, and where they start.
+/// A formula with its tensors. They broadcast to the shape of the *guide*, whose order in memory the
+/// loops follow: the first input of a fold, and the first output of a map.
 #[derive(Clone, Debug)]
-pub(super) struct Walk {
-    pub kept: Vec<Loop>,
-    pub reduced: Vec<Loop>,
-    pub offsets: [usize; SLOTS],
-    /// Whether chunks lie along the innermost kept loop, rather than the innermost reduced one.
-    pub across: bool,
-}
-
-/// The buffers of a launch, and each slot's place among them.
-#[derive(Default)]
-pub(super) struct Bindings {
-    pub reads: Vec<Binding>,
-    pub writes: Vec<Binding>,
-    pub operands: [Option<Operand>; SLOTS],
-}
-
-/// The number of positions in a nest.
-pub(super) fn count(nest: &[Loop]) -> usize {
-    nest.iter().map(|each| each.len).product()
+pub(crate) struct Task {
+    pub(super) kernel: Kernel,
+    pub(super) folding: Option<Folding>,
+    pub(super) inputs: Vec<Content>,
+    pub(super) outputs: Vec<Content>,
+    pub(super) lane_outputs: Vec<Content>,
+    pub(super) positions: Option<Content>,
+    pub(super) parameters: Vec<f64>,
+    widens: bool,
 }
 
 impl Task {
-    /// A task with no operands yet.
-    pub fn new(op: Op, shape: &[usize], dims: DimSet) -> Self {
-        Self { op, shape: shape.into(), dims, slots: Default::default(), parameter: 0.0 }
+    pub fn map(formula: impl Map) -> Self {
+        Self::new(Kernel::map(formula), None)
     }
 
-    /// Puts `operand` in `slot`.
-    pub fn with<'a>(mut self, slot: usize, operand: impl Into<Option<&'a Placed>>) -> Self {
-        self.slots[slot] = operand.into().cloned();
+    /// `formula` on the lanes along `dims`.
+    pub fn reduction<F: Reduction>(formula: F, dims: DimSet) -> Self {
+        Self::new(Kernel::reduction(formula), Some(Folding { dims, words: F::Fold::WORDS }))
+    }
+
+    /// `formula` on the lanes along `dims`.
+    pub fn rowwise<F: Rowwise>(formula: F, dims: DimSet) -> Self {
+        Self::new(Kernel::rowwise(formula), Some(Folding { dims, words: F::Fold::WORDS }))
+    }
+
+    fn new(kernel: Kernel, folding: Option<Folding>) -> Self {
+        let [inputs, outputs, lane_outputs] = Default::default();
+        let (positions, parameters) = Default::default();
+        Self { kernel, folding, inputs, outputs, lane_outputs, positions, parameters, widens: true }
+    }
+
+    pub fn input(mut self, x: &Operand) -> Self {
+        self.inputs.push(Content::Tensor(x.clone()));
         self
     }
 
-    /// The slot whose memory order the loops follow: the input of a fold, and else the output.
-    pub fn guide(&self) -> usize {
-        if self.op.folds() { X } else { Y }
+    /// An input that is `absent` everywhere if there is no `x`.
+    pub fn input_or(mut self, x: Option<&Operand>, absent: f64) -> Self {
+        self.inputs.push(x.cloned().map_or(Content::Constant(absent), Content::Tensor));
+        self
     }
 
-    /// The operand in the guiding slot.
-    pub fn guiding(&self) -> &Placed {
-        self.slots[self.guide()].as_ref().expect("a fold has an input, and a map an output")
+    /// An output with a value for each element.
+    pub fn output(mut self, y: &Operand) -> Self {
+        self.outputs.push(Content::Tensor(y.clone()));
+        self
     }
 
-    /// The loops that reduce `dims`.
-    pub fn walk(&self, dims: DimSet) -> Walk {
-        let absent = Layout::contiguous(&[]);
-        let layouts =
-            self.slots.each_ref().map(|slot| slot.as_ref().map_or(&absent, |x| &x.layout));
-        let axes =
-            Axes::new(&self.shape, dims, [&self.guiding().layout].into_iter().chain(layouts));
-        let nest = |axes: &[Axis]| {
-            let strides = |axis: &Axis| std::array::from_fn(|slot| axis.strides[slot + 1]);
-            axes.iter().map(|axis| Loop { len: axis.len, strides: strides(axis) }).collect()
-        };
-        Walk {
-            kept: nest(&axes.kept),
-            reduced: nest(&axes.reduced),
-            offsets: layouts.map(|layout| layout.offset),
-            across: axes.kept[0].spacing() < axes.reduced[0].spacing(),
-        }
+    /// An output with a value for each lane.
+    pub fn lane_output(mut self, y: &Operand) -> Self {
+        self.lane_outputs.push(Content::Tensor(y.clone()));
+        self
     }
 
-    /// The type to compute in. Copies keep theirs; all else is widened to 32 bits or more.
+    /// Tells each element its index within its lane, counted in row-major order.
+    pub fn positions(self) -> Self {
+        let dims = self.folding.expect("only a fold has lanes").dims;
+        Self { positions: Some(Content::Positions(Layout::counting(self.shape(), dims))), ..self }
+    }
+
+    /// A scalar argument. A new value compiles no new kernel.
+    pub fn parameter(mut self, value: f64) -> Self {
+        self.parameters.push(value);
+        self
+    }
+
+    /// For a task that only moves elements, which need not be widened.
+    pub(super) fn in_own_dtype(self) -> Self {
+        Self { widens: false, ..self }
+    }
+
+    /// The type to compute in, which has 32 bits or more.
     pub fn dtype(&self) -> DType {
-        let dtype = self.guiding().dtype;
-        match dtype {
-            _ if matches!(self.op, Op::Copy | Op::Fill) => dtype,
-            _ if self.slots.iter().flatten().any(|x| x.dtype == DType::F64) => DType::F64,
+        match self.guide().dtype {
+            own if !self.widens => own,
+            _ if self.slots().filter_map(Content::operand).any(|x| x.dtype == DType::F64) => {
+                DType::F64
+            }
             DType::F16 | DType::BF16 => DType::F32,
             DType::I8 | DType::I16 => DType::I32,
             DType::U8 | DType::U16 => DType::U32,
-            _ => dtype,
+            own => own,
         }
+    }
+
+    /// What each slot holds.
+    pub(super) fn slots(&self) -> impl Iterator<Item = &Content> + Clone {
+        self.inputs.iter().chain(&self.outputs).chain(&self.lane_outputs).chain(&self.positions)
+    }
+
+    pub(super) fn guide_slot(&self) -> usize {
+        if self.folding.is_some() { 0 } else { self.inputs.len() }
+    }
+
+    pub(super) fn guide(&self) -> &Operand {
+        let guide = self.slots().nth(self.guide_slot()).and_then(Content::operand);
+        guide.expect("a fold has an input, and a map an output")
+    }
+
+    pub(super) fn shape(&self) -> &[usize] {
+        &self.guide().layout.shape
     }
 
     /// One past the highest position or address that the task has.
-    pub fn span(&self) -> u128 {
-        let ends = self.slots.iter().flatten().filter_map(|x| x.layout.reach());
-        let elements = self.shape.iter().product::<usize>() as u128;
+    pub(super) fn span(&self) -> u128 {
+        let ends = self.slots().filter_map(Content::layout).filter_map(Layout::reach);
+        let elements = self.guide().layout.len() as u128;
         ends.map(|reach| reach.end().unsigned_abs() + 1).fold(elements, u128::max)
-    }
-
-    /// Binds the first `slots` slots for chunks of `width`. A buffer is bound once, since WebGPU
-    /// forbids writable aliases, so it has vectors only if all its operands are aligned.
-    pub fn bind(&self, walk: &Walk, width: usize, slots: usize) -> Bindings {
-        let buffer_of = |slot: usize| self.slots[slot].as_ref().and_then(|x| x.buffer);
-        let mut bindings = Bindings::default();
-        for (slot, placed) in self.slots.iter().enumerate().take(slots) {
-            let &Some(Placed { buffer: Some(buffer), dtype, .. }) = placed else { continue };
-            let mut sharers = (0..SLOTS).filter(|&other| buffer_of(other) == Some(buffer));
-            let vectors = sharers.all(|other| walk.has_vectors(other, width));
-            let access = match walk.inner().strides[slot] {
-                1 if vectors => Access::Vector,
-                _ if vectors => Access::Reversed,
-                0 if width > 1 => Access::Repeated,
-                _ => Access::Strided,
-            };
-            let storage = Storage { dtype, width: if vectors { width } else { 1 } };
-            let list = if slot < Y { &mut bindings.reads } else { &mut bindings.writes };
-            let binding =
-                list.iter().position(|bound| bound.buffer == buffer).unwrap_or_else(|| {
-                    list.push(Binding { buffer, storage });
-                    list.len() - 1
-                });
-            bindings.operands[slot] = Some(Operand { binding, access });
-        }
-        bindings
-    }
-}
-
-impl Walk {
-    /// The loop that chunks lie along.
-    pub fn inner(&self) -> &Loop {
-        if self.across { &self.kept[0] } else { &self.reduced[0] }
-    }
-
-    /// Whether every chunk of `width` is one aligned vector of the operand in `slot`.
-    pub fn has_vectors(&self, slot: usize, width: usize) -> bool {
-        let (inner, outer) =
-            if self.across { (&self.kept, &self.reduced) } else { (&self.reduced, &self.kept) };
-        let boundary = match inner[0].strides[slot] {
-            1 => self.offsets[slot],
-            -1 => self.offsets[slot] + 1,
-            _ => return false,
-        };
-        let strides = inner[1..].iter().chain(outer).map(|each| each.strides[slot].unsigned_abs());
-        width > 1 && strides.chain([inner[0].len, boundary]).all(|run| run.is_multiple_of(width))
-    }
-
-    /// The same loops, with the inner one turning once per chunk.
-    pub fn chunked(&self, width: usize) -> Self {
-        let mut walk = self.clone();
-        let inner = if walk.across { &mut walk.kept[0] } else { &mut walk.reduced[0] };
-        inner.len /= width;
-        inner.strides = inner.strides.map(|stride| stride * width as isize);
-        walk
-    }
-
-    /// Cuts the innermost reduced loop after `len` turns, and gives the rest.
-    pub fn split_off(&mut self, len: usize) -> Self {
-        let mut rest = self.clone();
-        self.reduced[0].len = len;
-        rest.reduced[0].len -= len;
-        for (offset, stride) in rest.offsets.iter_mut().zip(self.reduced[0].strides) {
-            *offset = offset.wrapping_add_signed(stride * len as isize);
-        }
-        rest
     }
 }

@@ -1,9 +1,24 @@
 use std::collections::HashSet;
 
-use burn_aten_ops::plan::{Activation, DimSet, Side, SoftmaxForm, Span, View};
+use burn_aten_ops::{
+    operators::{
+        activation::{Activate, Activation},
+        arg_extremum::ArgExtremum,
+        copy::RowMajorCopy,
+        extrema::Side,
+        norm::Norm,
+        softmax::{Softmax, SoftmaxForm},
+    },
+    shape::{DimSet, Span, View},
+};
+use burn_aten_samples::{Problem, generate::Rng};
 
 use super::*;
 
+// The slots of a call with one input and one output.
+const X: usize = 0;
+const Y: usize = 1;
+const COPY: Call = Call::RowMajorCopy(RowMajorCopy);
 const DEVICES: [Limits; 2] = [Limits::WEBGPU, Limits::H100];
 
 fn dense(shape: &[usize], dtype: DType) -> Tensor {
@@ -19,11 +34,11 @@ fn viewed(x: Tensor, view: &View) -> Tensor {
 }
 
 fn softmax(dim: usize) -> Call {
-    Call::Softmax { dim, form: SoftmaxForm::Plain, dtype: DType::F32 }
+    Softmax { dim, form: SoftmaxForm::Plain, dtype: DType::F32 }.into()
 }
 
 fn argmax(dim: usize) -> Call {
-    Call::ArgExtremum { dims: DimSet::one(dim), side: Side::Max, index: DType::I64 }
+    ArgExtremum { dims: DimSet::one(dim), side: Side::Max, index: DType::I64 }.into()
 }
 
 fn launches(call: &Call, x: Tensor, limits: &Limits) -> Vec<Launch> {
@@ -35,12 +50,12 @@ fn only(call: &Call, x: Tensor, limits: &Limits) -> Launch {
     launch
 }
 
-fn stages(call: &Call, x: Tensor, limits: &Limits) -> Vec<Stage> {
-    launches(call, x, limits).iter().map(|launch| launch.program.stage).collect()
+fn traversals(call: &Call, x: Tensor, limits: &Limits) -> Vec<Traversal> {
+    launches(call, x, limits).iter().map(|launch| launch.program.traversal).collect()
 }
 
 fn access(launch: &Launch, slot: usize) -> Access {
-    launch.program.operands[slot].unwrap().access
+    launch.program.bound(slot).access
 }
 
 #[test]
@@ -53,9 +68,15 @@ fn teams_grow_with_the_row_from_part_of_a_plane_to_a_cube() {
 fn rows_stay_in_registers_while_they_fit() {
     for (limits, longest) in [(Limits::WEBGPU, 8192), (Limits::H100, 32_768)] {
         for len in [256, 4097, longest] {
-            assert_eq!(stages(&softmax(1), floats(&[1024, len]), &limits), [Stage::Resident]);
+            assert_eq!(
+                traversals(&softmax(1), floats(&[1024, len]), &limits),
+                [Traversal::Resident]
+            );
         }
-        assert_eq!(stages(&softmax(1), floats(&[1024, longest + 4]), &limits), [Stage::Streamed]);
+        assert_eq!(
+            traversals(&softmax(1), floats(&[1024, longest + 4]), &limits),
+            [Traversal::Streamed]
+        );
     }
 }
 
@@ -66,8 +87,8 @@ fn few_long_lanes_are_split_among_cubes() {
             let [partial, finish] =
                 launches(&call, floats(&[1 << 24]), &limits).try_into().unwrap();
             assert_eq!(
-                [partial.program.stage, finish.program.stage],
-                [Stage::Partial, Stage::Finish]
+                [partial.program.traversal, finish.program.traversal],
+                [Traversal::Partial, Traversal::Finish]
             );
             assert!(partial.parts * partial.program.units > limits.busy_units / 2);
             assert_eq!(finish.stored, partial.parts);
@@ -97,15 +118,15 @@ fn loads_have_128_bits_where_aligned_and_as_many_values_where_not() {
         let program = only(&argmax(1), dense(&[4096, len], dtype), &Limits::H100).program;
         assert_eq!((program.width, program.width * program.depth), (width, 16));
     }
-    let silu = Call::Activate(Activation::Silu);
+    let silu = Activate(Activation::Silu).into();
     let [tail, body] = launches(&silu, floats(&[1001, 1001]), &Limits::H100).try_into().unwrap();
     assert_eq!((tail.extent, tail.offsets[X], body.program.width), (1, 1_002_000, 4));
 }
 
 #[test]
 fn copies_are_tiled_or_vectorised() {
-    let copy = |view: View| only(&Call::Copy, viewed(floats(&[512, 512]), &view), &Limits::H100);
-    assert_eq!(copy(View::Permute([1, 0][..].into())).program.stage, Stage::Transpose);
+    let copy = |view: View| only(&COPY, viewed(floats(&[512, 512]), &view), &Limits::H100);
+    assert_eq!(copy(View::Permute([1, 0][..].into())).program.traversal, Traversal::Transpose);
     let flip = copy(View::Flip(DimSet::one(1)));
     assert_eq!([X, Y].map(|slot| access(&flip, slot)), [Access::Reversed, Access::Vector]);
     let stepped = copy(View::along(&[512, 512], 1, Span { start: 1, len: 256, step: 2 }));
@@ -115,8 +136,8 @@ fn copies_are_tiled_or_vectorised() {
 #[test]
 fn a_device_without_narrow_addresses_gets_wide_ones() {
     let flipped = || viewed(floats(&[6]), &View::Flip(DimSet::one(0)));
-    assert!(!only(&Call::Copy, flipped(), &Limits::H100).wide);
-    assert!(only(&Call::Copy, flipped(), &Limits { narrow_addresses: false, ..Limits::H100 }).wide);
+    assert!(!only(&COPY, flipped(), &Limits::H100).wide);
+    assert!(only(&COPY, flipped(), &Limits { narrow_addresses: false, ..Limits::H100 }).wide);
 }
 
 #[test]
@@ -131,17 +152,33 @@ fn addresses_are_wide_only_where_they_must_be() {
 #[test]
 fn a_result_beyond_the_largest_buffer_is_refused() {
     let x = viewed(floats(&[1]), &View::Expand([1 << 26][..].into()));
-    let refusal = Plan::new(&Call::Copy, &[x], &Limits::WEBGPU);
+    let refusal = Plan::new(&COPY, &[x], &Limits::WEBGPU);
     assert_eq!(refusal, Err(ErrorKind::OutOfMemory { bytes: 1 << 28 }));
 }
 
 #[test]
+fn what_surely_fits_is_never_refused() {
+    let limits = Limits::WEBGPU;
+    let most = (0..40).map(|power| 1 << power).rfind(|&len| limits.surely_fit(len)).unwrap();
+    // Lanes of one element have the most statistics for their size.
+    let problem = Problem { dtype: DType::F64, ..Problem::plain(&[most, 1], &[1]) };
+    for sample in problem.samples(&mut Rng(0)) {
+        let specs: Vec<_> = sample.inputs.into_iter().map(|x| x.spec).collect();
+        let outputs = sample.call.outputs(&specs).unwrap();
+        let fits =
+            specs.iter().chain(&outputs).all(|x| limits.surely_fit(x.shape.iter().product()));
+        let inputs: Vec<_> = specs.iter().map(|x| dense(&x.shape, x.dtype)).collect();
+        assert!(!fits || Plan::new(&sample.call, &inputs, &limits).is_ok(), "{:?}", sample.call);
+    }
+}
+
+#[test]
 fn empty_results_launch_nothing_and_empty_norms_are_filled() {
-    assert_eq!(stages(&softmax(1), floats(&[3, 0]), &Limits::WEBGPU), []);
+    assert_eq!(traversals(&softmax(1), floats(&[3, 0]), &Limits::WEBGPU), []);
     for (p, value) in [(2.0, 0.0), (-1.0, f64::INFINITY)] {
-        let norm = Call::Norm { dims: DimSet::one(1), p, dtype: DType::F32 };
+        let norm = Norm { dims: DimSet::one(1), p, dtype: DType::F32 }.into();
         let launch = only(&norm, floats(&[3, 0]), &Limits::WEBGPU);
-        assert_eq!((launch.program.op, launch.parameter), (Op::Fill, value));
+        assert_eq!((launch.program.inputs, launch.parameters), (0, vec![value]));
     }
 }
 
@@ -162,21 +199,10 @@ fn every_launch_covers_its_task_within_the_limits() {
     for shape in shapes.filter(|[rows, len]| rows * len < 1 << 30) {
         for (device, dim) in DEVICES.into_iter().flat_map(|device| [(device, 0), (device, 1)]) {
             let limits = Limits { buffer_bytes: u64::MAX, ..device };
-            let (dims, x) = (DimSet::one(dim), floats(&shape));
-            let weight = floats(&shape[1..]);
-            let rms = Call::RmsNormBackward { dims: DimSet::one(1), eps: 1e-5, weight_grad: true };
-            let calls = [
-                (Call::Activate(Activation::Gelu), vec![x.clone()]),
-                (softmax(dim), vec![x.clone()]),
-                (argmax(dim), vec![x.clone()]),
-                (rms, vec![x.clone(), x.clone(), weight]),
-                (
-                    Call::NormBackward { dims, p: 3.0 },
-                    vec![floats(&dims.collapse(&shape)), x.clone(), x],
-                ),
-            ];
-            for (call, inputs) in calls {
-                for launch in Plan::new(&call, &inputs, &limits).unwrap().launches {
+            for sample in Problem::plain(&shape, &[dim]).samples(&mut Rng(0)) {
+                let inputs: Vec<_> =
+                    sample.inputs.iter().map(|x| dense(&x.spec.shape, x.spec.dtype)).collect();
+                for launch in Plan::new(&sample.call, &inputs, &limits).unwrap().launches {
                     check(&launch, &limits);
                     folded |= launch.grid[1] > 1;
                 }
@@ -187,7 +213,7 @@ fn every_launch_covers_its_task_within_the_limits() {
 }
 
 fn check(launch: &Launch, limits: &Limits) {
-    let Program { units, depth, width, stage, op, .. } = launch.program;
+    let Program { units, depth, width, traversal, outputs, .. } = launch.program;
     assert!(units <= limits.units && width * depth <= limits.registers, "{launch:?}");
     assert!(launch.team * launch.spacing <= units, "{launch:?}");
     // WebGPU has 8 storage bindings, and CubeCL takes one for the scalar arguments.
@@ -195,10 +221,13 @@ fn check(launch: &Launch, limits: &Limits) {
     assert!(launch.grid.iter().zip(limits.grid).all(|(&cubes, most)| cubes <= most), "{launch:?}");
     let cubes: usize = launch.grid.iter().map(|&cubes| cubes as usize).product();
     assert!(
-        cubes / launch.parts * (units / launch.team) >= task::count(&launch.kept),
+        cubes / launch.parts * (units / launch.team) >= walk::count(&launch.kept),
         "{launch:?}"
     );
     let steps = launch.parts * launch.rounds * depth * launch.team;
-    let only_merges = stage == Stage::Finish && op.reduces();
-    assert!(only_merges || steps >= task::count(&launch.reduced), "{launch:?}");
+    let only_merges = traversal == Traversal::Finish && outputs == 0;
+    assert!(
+        only_merges || traversal == Traversal::Scatter || steps >= walk::count(&launch.reduced),
+        "{launch:?}"
+    );
 }

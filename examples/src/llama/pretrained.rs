@@ -7,11 +7,12 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use burn::tensor::{Device, TensorData};
+use burn_aten_cli::text_file;
 use burn_store::{ModuleStore, SafetensorsStore, bridge};
 use serde::Deserialize;
 
 use super::{Llama, LlamaConfig};
-use crate::{hub::ModelFiles, text_file};
+use crate::hub::ModelFiles;
 
 const WEIGHTS: &str = "model.safetensors";
 const INDEX: &str = "model.safetensors.index.json";

@@ -11,11 +11,12 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use burn::{module::Module, store::ModuleRecord, tensor::Bytes};
+use burn_aten_cli::text_file;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Corpus, Recipe, Trainer};
-use crate::{llama::LlamaConfig, text_file};
+use crate::llama::LlamaConfig;
 
 const FORMAT: u64 = 1;
 const MANIFEST: &str = "checkpoint.json";

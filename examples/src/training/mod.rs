@@ -9,6 +9,7 @@ use std::{fs, path::Path};
 
 use anyhow::{Result, ensure};
 use burn::{module::Module, tensor::Device};
+use burn_aten_cli::text_file;
 
 use self::checkpoint::{Checkpoints, Identity};
 pub use self::{
@@ -19,7 +20,6 @@ pub use self::{
 use crate::{
     llama::{Generation, Llama, LlamaConfig, Ops},
     sampling::Sampler,
-    text_file,
 };
 
 /// The text that `train` learns unless it is given another.

@@ -7,8 +7,8 @@ use std::{
 
 use anyhow::Result;
 use burn::tensor::{Device, Tensor};
+use burn_aten_cli::device;
 use burn_aten_examples::{
-    device,
     hub::ModelFiles,
     llama::{Cache, Generation, Llama, LlamaConfig, Ops, Tokenizer},
     sampling::Sampler,

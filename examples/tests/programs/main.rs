@@ -2,9 +2,7 @@
 
 mod hub;
 mod llama;
-mod replay;
-#[cfg(feature = "remote")]
-mod serve;
+mod tools;
 mod training;
 
 use std::{env, path::PathBuf};

@@ -4,8 +4,8 @@ use std::{fs, io, path::Path, process::Command};
 
 use anyhow::Result;
 use burn::tensor::Device;
+use burn_aten_cli::device;
 use burn_aten_examples::{
-    device,
     llama::{LlamaConfig, Ops},
     training::{self, CountingAllocator, Recipe, Run, Trainer},
 };

@@ -1,6 +1,6 @@
 //! Lists of tensors that carry Paddle's level-of-detail offsets.
 
-use crate::{ErrorKind, plan::Checked};
+use crate::{Checked, ErrorKind};
 
 /// An array or a tensor with its level of detail (LoD): the boundaries of the nested sequences
 /// that are packed along its first dim. The offsets are carried along, and never read.

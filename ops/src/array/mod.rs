@@ -1,90 +1,90 @@
-//! The operators on ndarray arrays: check the arguments, run the kernel, shape the result.
+//! The views on ndarray arrays, and the way from an array to a kernel and back.
 
-pub mod activations;
 pub mod lod;
-pub mod reductions;
 pub mod reshapes;
 pub mod slice_plan;
-pub mod softmax;
 pub mod splits;
 pub mod views;
 
 use ndarray::{Array, ArrayD, ArrayRef, Dimension, IxDyn};
 
 use crate::{
-    Element, Float,
+    Checked, Element, Float,
     cpu::{self, Input, Output, Produced, Source},
-    plan::{Call, Checked, Dims, Layout, Spec, check},
+    operator::Call,
+    shape::{DimSet, Dims, Layout, Spec, check},
 };
 
-fn spec<T: Element, D: Dimension>(x: &ArrayRef<T, D>) -> Spec {
-    Spec { shape: Dims::from_slice(x.shape()), dtype: T::DTYPE }
+pub fn spec<T: Element, D: Dimension>(x: &ArrayRef<T, D>) -> Spec {
+    Spec::new(x.shape(), T::DTYPE)
 }
 
 /// The shape and strides of `x`. The offset means nothing, as the buffer's start is not known.
-fn layout<T, D: Dimension>(x: &ArrayRef<T, D>) -> Layout {
+pub fn layout<T, D: Dimension>(x: &ArrayRef<T, D>) -> Layout {
     Layout::new(x.shape(), x.strides(), 0)
 }
 
-fn source<T: Element, D: Dimension>(x: &ArrayRef<T, D>) -> Source<'_> {
+pub fn source<T: Element, D: Dimension>(x: &ArrayRef<T, D>) -> Source<'_> {
     Source::Shared(Input::from_array(x))
 }
 
-/// The outputs of a call that had no buffer to reuse, to be taken in order.
-struct Outputs(std::vec::IntoIter<Produced>);
-
-impl Outputs {
-    fn of(call: &Call, inputs: &[Source<'_>]) -> Checked<Self> {
-        Ok(Self(cpu::run(call, inputs, None)?.into_iter()))
-    }
-
-    /// The next output, in the shape that the kernel gave it.
-    fn array<T: Element>(&mut self) -> ArrayD<T> {
-        match self.0.next() {
-            Some(Produced::Fresh(fresh)) => fresh.into_array(),
-            _ => unreachable!("shared inputs and no `out` leave only new buffers"),
-        }
-    }
-
-    /// The next output, which is row-major, in `shape`.
-    fn shaped<T: Element>(&mut self, shape: &[usize]) -> ArrayD<T> {
-        reshaped(self.array(), shape)
-    }
+/// Runs an operator whose one result has the rank `D`.
+pub fn run<T: Element, D: Dimension>(
+    operator: impl Into<Call>,
+    inputs: &[Source<'_>],
+) -> Checked<Array<T, D>> {
+    Ok(into_array(cpu::run(&operator.into(), inputs, None)?.pop()))
 }
 
-fn reshaped<T>(x: ArrayD<T>, shape: &[usize]) -> ArrayD<T> {
-    x.into_shape_with_order(IxDyn(shape)).expect("a row-major array of as many elements")
-}
-
-/// A kernel's result for an input of `rank`. Kernels take and return a 0-dim array as shape `[1]`.
-fn with_rank<T, D: Dimension>(x: ArrayD<T>, rank: usize) -> Array<T, D> {
-    let x = if rank == 0 { reshaped(x, &[]) } else { x };
-    x.into_dimensionality().expect("the result has its input's rank")
-}
-
-/// Runs a call whose one result has the rank of `x`.
-fn map<T: Float, U: Float, D: Dimension>(x: &ArrayRef<T, D>, call: &Call) -> Checked<Array<U, D>> {
-    run(call, &[source(x)], x.ndim())
-}
-
-/// As [`map`], into `out`. An `out` that does not fit is replaced.
-fn map_into<T: Float, U: Float, D: Dimension>(
+/// As [`run`], on `x` and into `out`. An `out` that does not fit is replaced.
+pub fn run_into<T: Float, U: Float, D: Dimension>(
+    operator: impl Into<Call>,
     x: &ArrayRef<T, D>,
-    call: &Call,
     out: &mut Array<U, D>,
 ) -> Checked<()> {
     check::out(&spec(out), &spec(x), U::DTYPE)?;
-    let produced = cpu::run(call, &[source(x)], Some(Output::from_array(out)))?.pop();
-    if let Some(Produced::Fresh(fresh)) = produced {
-        *out = with_rank(fresh.into_array(), x.ndim());
+    let produced = cpu::run(&operator.into(), &[source(x)], Some(Output::from_array(out)))?.pop();
+    if !matches!(produced, Some(Produced::Out)) {
+        *out = into_array(produced);
     }
     Ok(())
 }
 
-fn run<T: Float, D: Dimension>(
-    call: &Call,
-    inputs: &[Source<'_>],
-    rank: usize,
-) -> Checked<Array<T, D>> {
-    Ok(with_rank(Outputs::of(call, inputs)?.array(), rank))
+/// The results of a reduction, to be taken in order.
+pub struct Reduced {
+    results: std::vec::IntoIter<Produced>,
+    shape: Dims,
+}
+
+impl Reduced {
+    /// Runs an operator that reduces `dims` of its inputs.
+    pub fn new(
+        operator: impl Into<Call>,
+        inputs: &[Source<'_>],
+        dims: DimSet,
+        keepdim: bool,
+    ) -> Checked<Self> {
+        let results = cpu::run(&operator.into(), inputs, None)?.into_iter();
+        Ok(Self { results, shape: dims.result_shape(inputs[0].input().shape(), keepdim) })
+    }
+
+    pub fn take<T: Element>(&mut self) -> ArrayD<T> {
+        reshaped(into_array(self.results.next()), &self.shape)
+    }
+}
+
+/// The element of a reduction over every dim.
+pub fn only<T: Copy>(x: ArrayD<T>) -> T {
+    *x.first().expect("a full reduction has one element")
+}
+
+fn into_array<T: Element, D: Dimension>(produced: Option<Produced>) -> Array<T, D> {
+    let Some(Produced::Fresh(buffer)) = produced else {
+        unreachable!("shared inputs and no `out` leave only new buffers");
+    };
+    buffer.into_array().into_dimensionality().expect("the result has its input's rank")
+}
+
+fn reshaped<T>(x: ArrayD<T>, shape: &[usize]) -> ArrayD<T> {
+    x.into_shape_with_order(IxDyn(shape)).expect("a row-major array of as many elements")
 }

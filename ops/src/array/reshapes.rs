@@ -2,10 +2,11 @@
 
 use ndarray::{ArrayRef, ArrayView, ArrayViewD, Axis, CowArray, Dimension, IxDyn};
 
-use super::{Outputs, layout, source, with_rank};
+use super::{layout, reshaped, run, source};
 use crate::{
-    Element, Error, Index,
-    plan::{Call, Checked, View, named, wrap_dim},
+    Checked, Element, Error, Index, named,
+    operators::copy::RowMajorCopy,
+    shape::{View, wrap_dim},
 };
 
 /// Inserts a dim of size 1, which is `dim` of the result.
@@ -113,10 +114,7 @@ pub fn contiguous<T: Element, D: Dimension>(
     if x.is_standard_layout() {
         return Ok(x.view().into());
     }
-    named("contiguous", || {
-        let copy = Outputs::of(&Call::Copy, &[source(x)])?.array::<T>();
-        Ok(with_rank::<T, D>(copy, x.ndim()).into())
-    })
+    named("contiguous", || Ok(run::<T, D>(RowMajorCopy, &[source(x)])?.into()))
 }
 
 /// Applies a reshape. Where it has to copy, our kernel does so rather than ndarray's iterator.
@@ -128,5 +126,5 @@ fn regroup<'a, T: Element, D: Dimension>(
     if layout(x).viewed(view).is_some() {
         return Ok(x.to_shape(IxDyn(&shape)).expect("the shape was checked"));
     }
-    Ok(Outputs::of(&Call::Copy, &[source(x)])?.shaped::<T>(&shape).into())
+    Ok(reshaped::<T>(run(RowMajorCopy, &[source(x)])?, &shape).into())
 }

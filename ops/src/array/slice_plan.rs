@@ -1,8 +1,8 @@
 //! A slice of several axes that is checked once.
 
 use crate::{
-    Error, ErrorKind, Index,
-    plan::{Checked, Dims, View, check_shape, named},
+    Checked, Error, ErrorKind, Index, named,
+    shape::{Dims, View, check_shape},
 };
 
 /// The arguments of `slice_axes`, resolved for one shape. `slice_planned` runs it.

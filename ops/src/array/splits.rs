@@ -3,10 +3,7 @@
 use ndarray::{ArrayRef, ArrayView, Dimension};
 
 use super::views::restride;
-use crate::{
-    Error, Index,
-    plan::{Checked, Split, named},
-};
+use crate::{Checked, Error, Index, named, shape::Split};
 
 /// Cuts `dim` into pieces of `split_size`; the last may be shorter. An empty dim gives one piece.
 ///

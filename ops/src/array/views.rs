@@ -7,8 +7,8 @@ use super::{
     slice_plan::SlicePlan,
 };
 use crate::{
-    Error, Index,
-    plan::{Checked, View, check, named, wrap_dim},
+    Checked, Error, Index, named,
+    shape::{View, check, wrap_dim},
 };
 
 /// Every `step`-th position of `start..end` along `dim`. Negative bounds count from the end, then
@@ -28,7 +28,7 @@ pub fn slice<T, D: Dimension>(
     end: impl Into<Option<i64>>,
     step: impl Index,
 ) -> Result<ArrayView<'_, T, D>, Error> {
-    planned("slice", x, View::slice(x.shape(), dim, start.into(), end.into(), step))
+    borrowed("slice", x, View::slice(x.shape(), dim, start.into(), end.into(), step))
 }
 
 /// Paddle's slice: `starts[i]..ends[i]` of each `axes[i]`, with the bounds read as in [`slice()`].
@@ -48,7 +48,7 @@ pub fn slice_axes<'a, T, D: Dimension>(
     starts: &[impl Index],
     ends: &[impl Index],
 ) -> Result<ArrayView<'a, T, D>, Error> {
-    planned("slice_axes", x, View::slice_axes(x.shape(), axes, starts, ends))
+    borrowed("slice_axes", x, View::slice_axes(x.shape(), axes, starts, ends))
 }
 
 /// [`slice_axes`] by a plan. Refuses an array of another shape than the plan's.
@@ -102,7 +102,7 @@ pub fn narrow<T, D: Dimension>(
     start: impl Index,
     length: impl Index,
 ) -> Result<ArrayView<'_, T, D>, Error> {
-    planned("narrow", x, View::narrow(x.shape(), dim, start, length))
+    borrowed("narrow", x, View::narrow(x.shape(), dim, start, length))
 }
 
 /// Reorders the dims: dim `i` of the result is `dims[i]`. Refuses a repeated or missing dim.
@@ -116,7 +116,7 @@ pub fn permute<'a, T, D: Dimension>(
     x: &'a ArrayRef<T, D>,
     dims: &[impl Index],
 ) -> Result<ArrayView<'a, T, D>, Error> {
-    planned("permute", x, View::permute(x.shape(), dims))
+    borrowed("permute", x, View::permute(x.shape(), dims))
 }
 
 /// Swaps two dims.
@@ -131,7 +131,7 @@ pub fn transpose<T, D: Dimension>(
     dim0: impl Index,
     dim1: impl Index,
 ) -> Result<ArrayView<'_, T, D>, Error> {
-    planned("transpose", x, View::transpose(x.shape(), dim0, dim1))
+    borrowed("transpose", x, View::transpose(x.shape(), dim0, dim1))
 }
 
 /// Transposes a matrix, and leaves a lower rank as it is. Refuses a higher one.
@@ -142,7 +142,7 @@ pub fn transpose<T, D: Dimension>(
 /// # Ok::<(), ops::Error>(())
 /// ```
 pub fn t<T, D: Dimension>(x: &ArrayRef<T, D>) -> Result<ArrayView<'_, T, D>, Error> {
-    planned("t", x, View::t(x.shape()))
+    borrowed("t", x, View::t(x.shape()))
 }
 
 /// Reverses each of `dims`. Refuses a repeated dim.
@@ -156,7 +156,7 @@ pub fn flip<'a, T, D: Dimension>(
     x: &'a ArrayRef<T, D>,
     dims: &[impl Index],
 ) -> Result<ArrayView<'a, T, D>, Error> {
-    planned("flip", x, View::flip(x.shape(), dims))
+    borrowed("flip", x, View::flip(x.shape(), dims))
 }
 
 /// Paddle's [`flip`], in which a repeated axis counts once.
@@ -170,7 +170,7 @@ pub fn reverse<'a, T, D: Dimension>(
     x: &'a ArrayRef<T, D>,
     axes: &[impl Index],
 ) -> Result<ArrayView<'a, T, D>, Error> {
-    planned("reverse", x, View::reverse(x.shape(), axes))
+    borrowed("reverse", x, View::reverse(x.shape(), axes))
 }
 
 /// Reverses a list. Each array keeps its data and its offsets. Refuses an array with no elements.
@@ -228,7 +228,7 @@ pub fn sym_size<T, D: Dimension>(x: &ArrayRef<T, D>, dim: impl Index) -> Result<
     named("sym_size", || check::sym_size(x.shape(), dim))
 }
 
-fn planned<'a, T, D: Dimension>(
+fn borrowed<'a, T, D: Dimension>(
     operator: &'static str,
     x: &'a ArrayRef<T, D>,
     view: Checked<View>,

@@ -1,31 +1,34 @@
 //! Buffers for outputs: never zeroed, and on huge pages when they are large.
 
-use std::{alloc, mem::ManuallyDrop, ptr::NonNull};
+use std::{alloc, cell::Cell, mem::ManuallyDrop, ptr::NonNull};
 
 use ndarray::{ArrayD, IxDyn, ShapeBuilder};
 
-use super::tensor::Operand;
+use super::{Input, Output};
 use crate::{
-    DType, Element, ErrorKind,
-    plan::{Checked, Layout},
+    Checked, DType, Element, ErrorKind,
+    shape::{Layout, check_shape},
 };
 
-/// An output whose elements are yet to be written.
+/// A new tensor: dense, with positive strides and no offset. Reading it before every element is
+/// written is a panic.
 #[derive(Debug)]
-pub(super) struct Unwritten {
+pub struct Buffer {
     /// From the global allocator, with `memory`, unless that is empty.
     start: NonNull<u8>,
     memory: alloc::Layout,
     dtype: DType,
     layout: Layout,
+    /// How many elements are yet to be written.
+    unwritten: Cell<usize>,
 }
 
 // SAFETY: it owns its memory, which holds plain data.
-unsafe impl Send for Unwritten {}
+unsafe impl Send for Buffer {}
 
-impl Unwritten {
+impl Buffer {
     /// Room for a dense `layout`.
-    pub fn new(dtype: DType, layout: Layout) -> Checked<Self> {
+    pub(super) fn new(dtype: DType, layout: Layout) -> Checked<Self> {
         let refusal =
             || ErrorKind::OutOfMemory { bytes: layout.len() as u128 * dtype.size() as u128 };
         let element = match dtype.size() {
@@ -44,61 +47,47 @@ impl Unwritten {
             _ => NonNull::new(unsafe { alloc::alloc(memory) }).ok_or_else(refusal)?,
         };
         ask_for_huge_pages(start, bytes);
-        Ok(Self { start, memory, dtype, layout })
+        Ok(Self { start, memory, dtype, unwritten: Cell::new(layout.len()), layout })
     }
 
-    /// # Safety
-    /// The buffer must outlive the operand.
-    pub unsafe fn operand<'a>(&mut self) -> Operand<'a> {
-        // SAFETY: a dense layout covers exactly the memory that was allocated for it.
-        unsafe { Operand::new(self.start.as_ptr(), self.dtype, self.layout.clone(), true) }
+    /// Room for a row-major tensor, for a kernel's own use.
+    pub fn scratch(dtype: DType, shape: &[usize]) -> Checked<Self> {
+        check_shape(shape)?;
+        Self::new(dtype, Layout::contiguous(shape))
     }
 
-    /// # Safety
-    /// Every element must be written before the result is read.
-    pub unsafe fn assume_written(self) -> Fresh {
-        Fresh(self)
-    }
-}
-
-impl Drop for Unwritten {
-    fn drop(&mut self) {
-        if self.memory.size() > 0 {
-            // SAFETY: it was allocated with this layout.
-            unsafe { alloc::dealloc(self.start.as_ptr(), self.memory) }
-        }
-    }
-}
-
-/// Faulting in a large output page by page takes several times as long as computing it.
-#[cfg(all(target_os = "linux", not(miri)))]
-fn ask_for_huge_pages(start: NonNull<u8>, bytes: usize) {
-    const HUGE_PAGE: usize = 2 << 20;
-    if bytes >= 2 * HUGE_PAGE {
-        let skipped = start.align_offset(HUGE_PAGE);
-        let len = (bytes - skipped) / HUGE_PAGE * HUGE_PAGE;
-        // SAFETY: the range lies within the allocation, and this advice changes no contents.
-        // If it is refused, the pages stay small.
-        unsafe { libc::madvise(start.as_ptr().add(skipped).cast(), len, libc::MADV_HUGEPAGE) };
-    }
-}
-
-#[cfg(not(all(target_os = "linux", not(miri))))]
-fn ask_for_huge_pages(_: NonNull<u8>, _: usize) {}
-
-/// A new output: dense, with positive strides and no offset.
-#[derive(Debug)]
-pub struct Fresh(Unwritten);
-
-impl Fresh {
     /// The element type.
     pub fn dtype(&self) -> DType {
-        self.0.dtype
+        self.dtype
     }
 
     /// The shape, and the order of the dims in memory.
     pub fn layout(&self) -> &Layout {
-        &self.0.layout
+        &self.layout
+    }
+
+    /// All of it, to be written.
+    pub fn output(&mut self) -> Output<'_> {
+        // SAFETY: `self` is borrowed mutably, and only a kernel can read an output.
+        unsafe { Output::counted(self.elements(), &self.unwritten) }
+    }
+
+    /// All of it, to be read.
+    pub fn input(&self) -> Input<'_> {
+        assert!(self.is_written(), "a buffer must be written before it is read");
+        // SAFETY: every element is written.
+        unsafe { self.elements() }
+    }
+
+    pub(super) fn is_written(&self) -> bool {
+        self.unwritten.get() == 0
+    }
+
+    /// # Safety
+    /// No element may be read before it is written.
+    unsafe fn elements(&self) -> Input<'_> {
+        // SAFETY: a dense layout covers exactly the memory that was allocated for it.
+        unsafe { Input::from_raw(self.start.as_ptr(), self.dtype, self.layout.clone()) }
     }
 
     /// The elements in memory order, or their bits, without a copy.
@@ -106,7 +95,8 @@ impl Fresh {
     /// # Panics
     /// If `T` is not of the dtype's size.
     pub fn into_vec<T: Element>(self) -> Vec<T> {
-        let mut buffer = ManuallyDrop::new(self.0);
+        assert!(self.is_written(), "a buffer must be written before it is read");
+        let mut buffer = ManuallyDrop::new(self);
         let len = std::mem::replace(&mut buffer.layout, Layout::contiguous(&[])).len();
         assert_eq!(
             alloc::Layout::array::<T>(len),
@@ -136,3 +126,28 @@ impl Fresh {
         ArrayD::from_shape_vec(shape.strides(steps), self.into_vec()).expect("the layout is dense")
     }
 }
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if self.memory.size() > 0 {
+            // SAFETY: it was allocated with this layout.
+            unsafe { alloc::dealloc(self.start.as_ptr(), self.memory) }
+        }
+    }
+}
+
+/// Faulting in a large output page by page takes several times as long as computing it.
+#[cfg(all(target_os = "linux", not(miri)))]
+fn ask_for_huge_pages(start: NonNull<u8>, bytes: usize) {
+    const HUGE_PAGE: usize = 2 << 20;
+    if bytes >= 2 * HUGE_PAGE {
+        let skipped = start.align_offset(HUGE_PAGE);
+        let len = (bytes - skipped) / HUGE_PAGE * HUGE_PAGE;
+        // SAFETY: the range lies within the allocation, and this advice changes no contents.
+        // If it is refused, the pages stay small.
+        unsafe { libc::madvise(start.as_ptr().add(skipped).cast(), len, libc::MADV_HUGEPAGE) };
+    }
+}
+
+#[cfg(not(all(target_os = "linux", not(miri))))]
+fn ask_for_huge_pages(_: NonNull<u8>, _: usize) {}

@@ -1,30 +1,45 @@
-//! Runs a [`Call`] on the CPU.
+//! The CPU engine. It knows no operator.
 //!
-//! `kernels` says what each operator computes, on whole vectors. `walk` cuts any layout into tiles
-//! and hands them to threads. `simd` holds the vector arithmetic and the data movement under both.
+//! `walk` cuts any layout into tiles, and hands them to a kernel on several threads. `moves` copies
+//! and fills. `simd` holds the vector arithmetic and the data movement under both.
+//!
+//! All `unsafe` code is in here, and a kernel that has none cannot cause undefined behaviour. A
+//! kernel that breaks one of these rules panics instead:
+//!
+//! - It writes only to an [`Output`], and reads only an [`Input`] or what it has drafted.
+//! - No two threads write one element, or write one that another reads.
+//! - It writes every element of each output.
 
 mod buffer;
-mod kernels;
-mod simd;
+pub mod moves;
+pub(crate) mod simd;
 mod tensor;
 mod threads;
-mod walk;
+pub mod walk;
+
+use std::cell::Cell;
 
 use smallvec::SmallVec;
 
-pub use buffer::Fresh;
-pub use simd::level::{Level, levels, with_level};
+pub use buffer::Buffer;
+pub use simd::{
+    combine::Add,
+    level::{Level, levels, with_level},
+    math::Floats,
+};
 pub use tensor::{Input, Output, Source};
 
-use crate::plan::{Call, Checked, Layout, Spec};
-use buffer::Unwritten;
-use tensor::Operand;
+use crate::{
+    Checked,
+    operator::Call,
+    shape::{Layout, Spec, Specs},
+};
 
 /// Where an output is.
 #[derive(Debug)]
 pub enum Produced {
     /// In a new buffer.
-    Fresh(Fresh),
+    Fresh(Buffer),
     /// Over this input, whose layout and dtype it keeps.
     Input(usize),
     /// In `out`.
@@ -33,54 +48,70 @@ pub enum Produced {
 
 /// Runs `call`. Its first output goes to `out` if that is a float tensor of the right shape and
 /// dtype, or else over a [`Source::Unique`] input if the call allows it.
-pub fn run(call: &Call, inputs: &[Source<'_>], out: Option<Output<'_>>) -> Checked<Vec<Produced>> {
-    let operands: SmallVec<[&Operand<'_>; 3]> = inputs.iter().map(Source::operand).collect();
-    let layouts: SmallVec<[&Layout; 3]> = operands.iter().map(|x| &x.layout).collect();
-    let specs = call.outputs(&operands.iter().map(|x| x.spec()).collect::<Vec<Spec>>())?;
+pub fn run(call: &Call, sources: &[Source<'_>], out: Option<Output<'_>>) -> Checked<Vec<Produced>> {
+    let inputs: SmallVec<[&Input<'_>; 4]> = sources.iter().map(Source::input).collect();
+    let specs = call.outputs(&inputs.iter().map(|x| x.spec()).collect::<Specs>())?;
+    let placement = call.placement();
 
     // These elements are large. An allocation costs less than moving them about inline.
     let mut produced = Vec::with_capacity(specs.len());
-    let mut outputs = Vec::with_capacity(specs.len());
+    let mut reused = None;
     for spec in &specs {
-        let layout = call.output_layout(&layouts, &spec.shape);
+        let layout = placement.layout(&spec.shape, |input| inputs[input].layout());
         if produced.is_empty()
-            && let Some((place, operand)) = donated(call, inputs, out.as_ref(), spec, &layout)
+            && let Some((place, output)) =
+                reusable(sources, placement.in_place, out.as_ref(), spec, &layout)
         {
-            outputs.push(operand.clone());
+            reused = Some(output);
             produced.push(place);
         } else {
-            let mut buffer = Unwritten::new(spec.dtype, layout)?;
-            // SAFETY: `produced` keeps the buffer until the kernel has returned. It is handed out
-            // only if that succeeds, and the kernel has then written every element of every output.
-            unsafe {
-                outputs.push(buffer.operand());
-                produced.push(Produced::Fresh(buffer.assume_written()));
-            }
+            produced.push(Produced::Fresh(Buffer::new(spec.dtype, layout)?));
         }
     }
-    kernels::run(call, &operands, &outputs)?;
+
+    let unwritten = Cell::new(0);
+    let mut outputs = Vec::with_capacity(specs.len());
+    // SAFETY: no kernel sees `reused` itself, so this is the only way to write to it.
+    outputs.extend(reused.map(|output| unsafe { output.alias(&unwritten) }));
+    for place in &mut produced {
+        if let Produced::Fresh(buffer) = place {
+            outputs.push(buffer.output());
+        }
+    }
+    if inputs.iter().all(|x| !x.layout().is_empty()) {
+        call.cpu(&inputs, &mut outputs)?;
+    } else if let Some(value) = call.value_over_nothing() {
+        outputs.iter_mut().for_each(|output| moves::fill(output, value));
+    }
+    drop(outputs);
+
+    let is_written = |place: &Produced| match place {
+        Produced::Fresh(buffer) => buffer.is_written(),
+        Produced::Input(_) | Produced::Out => unwritten.get() == 0,
+    };
+    assert!(produced.iter().all(is_written), "{call:?} must write all of its outputs");
     Ok(produced)
 }
 
 /// A buffer of the caller's that can take an output which would otherwise get `layout`.
-fn donated<'a>(
-    call: &Call,
-    inputs: &'a [Source<'a>],
+fn reusable<'a>(
+    sources: &'a [Source<'a>],
+    in_place: bool,
     out: Option<&'a Output<'a>>,
     spec: &Spec,
     layout: &Layout,
-) -> Option<(Produced, &'a Operand<'a>)> {
-    let fits = |x: &Operand<'_>| x.dtype == spec.dtype && x.layout.shape == spec.shape;
-    if let Some(Output { operand: out, .. }) = out
+) -> Option<(Produced, &'a Output<'a>)> {
+    let fits = |x: &Output<'_>| x.dtype() == spec.dtype && x.layout().shape == spec.shape;
+    if let Some(out) = out
         && spec.dtype.is_float()
         && fits(out)
-        && out.layout.is_disjoint()
+        && out.layout().is_disjoint()
     {
         return Some((Produced::Out, out));
     }
-    inputs.iter().enumerate().find_map(|(position, input)| match input {
-        Source::Unique(Output { operand: x, .. }) if call.can_overwrite() && fits(x) => {
-            x.layout.steps_like(layout).then_some((Produced::Input(position), x))
+    sources.iter().enumerate().find_map(|(position, source)| match source {
+        Source::Unique(x) if in_place && fits(x) && x.layout().steps_like(layout) => {
+            Some((Produced::Input(position), x))
         }
         _ => None,
     })

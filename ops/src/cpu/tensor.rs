@@ -1,4 +1,7 @@
 //! Borrowed tensors, with their element type erased.
+//!
+//! Neither kind can be shared with another thread, or captured by a kernel. So only one walk at a
+//! time reaches a tensor, and the walk keeps its own threads apart.
 
 use std::{cell::Cell, marker::PhantomData};
 
@@ -7,104 +10,20 @@ use num_complex::Complex;
 
 use crate::{
     DType, Element, Float,
-    plan::{Layout, Span, Spec, View},
+    shape::{DimSet, Layout, Span, Spec, View},
 };
 
-/// A tensor that a kernel reads, or writes.
+/// A tensor to read.
 ///
 /// Invariant: for `'a`, every position of `layout`, counted from `base`, is an aligned element of
-/// `dtype` that may be read, and written if `writable`. A new output may not be read before that.
+/// `dtype` that may be read. Views keep `base`, which is how a walk knows what shares memory.
 #[derive(Clone, Debug)]
-pub(super) struct Operand<'a> {
+pub struct Input<'a> {
     base: *mut u8,
-    writable: bool,
-    pub dtype: DType,
-    pub layout: Layout,
+    dtype: DType,
+    layout: Layout,
     borrow: PhantomData<&'a [u8]>,
 }
-
-// SAFETY: the elements are plain data, and threads write to tiles that do not overlap (see `Nest`).
-unsafe impl Sync for Operand<'_> {}
-
-impl Operand<'_> {
-    /// # Safety
-    /// The caller upholds the type's invariant.
-    pub unsafe fn new(base: *mut u8, dtype: DType, layout: Layout, writable: bool) -> Self {
-        let layout =
-            if layout.shape.is_empty() { Layout::new(&[1], &[1], layout.offset) } else { layout };
-        Self { base, writable, dtype, layout, borrow: PhantomData }
-    }
-
-    /// # Safety
-    /// `len` bytes at `base` may be read, and written if `writable`.
-    unsafe fn within(
-        base: *mut u8,
-        len: usize,
-        dtype: DType,
-        layout: Layout,
-        writable: bool,
-    ) -> Self {
-        if let Some(reach) = layout.reach() {
-            let elements = (len / dtype.size()) as i128;
-            assert!(
-                *reach.start() >= 0 && *reach.end() < elements,
-                "{layout:?} must lie in its buffer"
-            );
-            assert!(
-                base.addr().is_multiple_of(dtype.size()),
-                "a buffer of {dtype} must be aligned"
-            );
-        }
-        // SAFETY: every position is within the bytes, and aligned.
-        unsafe { Self::new(base, dtype, layout, writable) }
-    }
-
-    pub fn spec(&self) -> Spec {
-        Spec { shape: self.layout.shape.clone(), dtype: self.dtype }
-    }
-
-    /// The address of the element that lies `at` elements from the first.
-    pub fn address(&self, at: isize) -> *const u8 {
-        assert!(!self.base.is_null(), "a counter has no elements");
-        // An array's base is its first element, so a view of a reversed one has a wrapped offset.
-        self.base.wrapping_offset((self.layout.offset as isize + at) * self.dtype.size() as isize)
-    }
-
-    /// The same, to write to.
-    pub fn address_mut(&self, at: isize) -> *mut u8 {
-        assert!(self.writable, "kernels write only to outputs");
-        self.address(at).cast_mut()
-    }
-
-    /// Some of the elements: a slice or an expansion.
-    pub fn viewed(&self, view: &View) -> Self {
-        assert!(view.fits(&self.layout.shape), "{view:?} must fit {:?}", self.layout);
-        let layout = self.layout.viewed(view).expect("only a reshape can need a copy");
-        Self { layout, writable: self.writable && matches!(view, View::Slice(_)), ..*self }
-    }
-
-    /// The two halves of `dim`.
-    pub fn halves(&self, dim: usize) -> [Self; 2] {
-        let shape = &self.layout.shape;
-        let half = shape[dim] / 2;
-        [0, half].map(|start| self.viewed(&View::along(shape, dim, Span::run(start, half))))
-    }
-
-    /// A stand-in with no memory, whose position in a walk is wanted for itself.
-    pub fn counter(layout: Layout) -> Self {
-        Self {
-            base: std::ptr::null_mut(),
-            writable: false,
-            dtype: DType::U8,
-            layout,
-            borrow: PhantomData,
-        }
-    }
-}
-
-/// A tensor to read.
-#[derive(Clone, Debug)]
-pub struct Input<'a>(pub(super) Operand<'a>);
 
 impl<'a> Input<'a> {
     /// The elements of `bytes` that `layout` names.
@@ -112,17 +31,16 @@ impl<'a> Input<'a> {
     /// # Panics
     /// If one lies outside `bytes`, or is not aligned.
     pub fn new(bytes: &'a [u8], dtype: DType, layout: Layout) -> Self {
-        // SAFETY: the slice is borrowed for `'a`.
-        Self(unsafe {
-            Operand::within(bytes.as_ptr().cast_mut(), bytes.len(), dtype, layout, false)
-        })
+        assert_within(bytes, dtype, &layout);
+        // SAFETY: the elements are in the slice, which is borrowed for `'a`.
+        unsafe { Self::from_raw(bytes.as_ptr().cast_mut(), dtype, layout) }
     }
 
-    /// The elements of an array. A 0-dim array gets shape `[1]`.
+    /// The elements of an array.
     pub fn from_array<T: Element, D: Dimension>(array: &'a ArrayRef<T, D>) -> Self {
         let layout = Layout::new(array.shape(), array.strides(), 0);
         // SAFETY: these are the array's own elements, borrowed for `'a`.
-        Self(unsafe { Operand::new(array.as_ptr().cast_mut().cast(), T::DTYPE, layout, false) })
+        unsafe { Self::from_raw(array.as_ptr().cast_mut().cast(), T::DTYPE, layout) }
     }
 
     /// The real and the imaginary parts of an array.
@@ -131,34 +49,158 @@ impl<'a> Input<'a> {
             let mut layout = Layout::new(array.shape(), array.strides(), part);
             layout.strides.iter_mut().for_each(|stride| *stride = stride.wrapping_mul(2));
             // SAFETY: `Complex<T>` is laid out as `[T; 2]`, and the array is borrowed for `'a`.
-            Self(unsafe { Operand::new(array.as_ptr().cast_mut().cast(), T::DTYPE, layout, false) })
+            unsafe { Self::from_raw(array.as_ptr().cast_mut().cast(), T::DTYPE, layout) }
         })
+    }
+
+    /// # Safety
+    /// The caller upholds the type's invariant.
+    pub(super) unsafe fn from_raw(base: *mut u8, dtype: DType, layout: Layout) -> Self {
+        Self { base, dtype, layout, borrow: PhantomData }
+    }
+
+    pub(super) fn base(&self) -> *mut u8 {
+        self.base
+    }
+
+    /// The element type.
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    /// Where the elements lie.
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    /// The size of each dim.
+    pub fn shape(&self) -> &[usize] {
+        &self.layout.shape
+    }
+
+    /// The shape and the dtype.
+    pub fn spec(&self) -> Spec {
+        Spec::new(self.shape(), self.dtype)
+    }
+
+    /// The elements before position `at` of `dim`, and the rest.
+    pub fn split_at(&self, dim: usize, at: usize) -> [Self; 2] {
+        let rest = self.shape()[dim].checked_sub(at).expect("the cut is within the dim");
+        [Span::run(0, at), Span::run(at, rest)]
+            .map(|span| self.sliced(&View::along(self.shape(), dim, span)))
+    }
+
+    /// Only the first position of each of `dims`.
+    pub fn first_of(&self, dims: DimSet) -> Self {
+        let shape = dims.collapse(self.shape());
+        self.sliced(&View::Slice(shape.iter().map(|&len| Span::run(0, len)).collect()))
+    }
+
+    /// One element for each of `dims` that only repeats it, and how many elements each stands for.
+    /// An expansion costs no memory, so it may be far too large to walk.
+    pub fn without_repeats(&self, dims: DimSet) -> (Self, f64) {
+        match self.layout.broadcast_among(dims) {
+            repeated if repeated == DimSet::default() => (self.clone(), 1.0),
+            repeated => (self.first_of(repeated), repeated.extent(self.shape()) as f64),
+        }
+    }
+
+    fn sliced(&self, slice: &View) -> Self {
+        let fits = matches!(slice, View::Slice(_)) && slice.fits(self.shape());
+        assert!(fits, "{slice:?} must be a slice of {:?}", self.layout);
+        Self { layout: self.layout.viewed(slice).expect("a slice never copies"), ..*self }
     }
 }
 
-/// A tensor that may be written.
+fn assert_within(bytes: &[u8], dtype: DType, layout: &Layout) {
+    assert_eq!(layout.shape.len(), layout.strides.len(), "one stride per dim");
+    if let Some(reach) = layout.reach() {
+        let elements = (bytes.len() / dtype.size()) as i128;
+        assert!(
+            *reach.start() >= 0 && *reach.end() < elements,
+            "{layout:?} must lie in its buffer"
+        );
+        let aligned = bytes.as_ptr().addr().is_multiple_of(dtype.size());
+        assert!(aligned, "a buffer of {dtype} must be aligned");
+    }
+}
+
+/// A tensor to write. It cannot be cloned, and its parts never overlap, so each element has one writer.
 #[derive(Debug)]
 pub struct Output<'a> {
-    pub(super) operand: Operand<'a>,
-    /// It is written through a shared reference, so two threads must not share one.
-    unshared: PhantomData<Cell<u8>>,
+    /// They may be written. Those of a new buffer may not be read before that.
+    elements: Input<'a>,
+    /// How many elements of the whole tensor are unwritten. The walk that writes this part takes
+    /// the count from here to lower it, so no element is counted twice.
+    unwritten: Option<&'a Cell<usize>>,
+    /// Whether the elements are the caller's, and so have values already.
+    is_readable: bool,
 }
 
 impl<'a> Output<'a> {
     /// As [`Input::new`].
     pub fn new(bytes: &'a mut [u8], dtype: DType, layout: Layout) -> Self {
-        // SAFETY: the slice is borrowed mutably for `'a`.
-        let operand =
-            unsafe { Operand::within(bytes.as_mut_ptr(), bytes.len(), dtype, layout, true) };
-        Self { operand, unshared: PhantomData }
+        assert_within(bytes, dtype, &layout);
+        // SAFETY: the elements are in the slice, which is borrowed mutably for `'a`.
+        let elements = unsafe { Input::from_raw(bytes.as_mut_ptr(), dtype, layout) };
+        Self { elements, unwritten: None, is_readable: true }
     }
 
     /// As [`Input::from_array`].
     pub fn from_array<T: Element, D: Dimension>(array: &'a mut ArrayRef<T, D>) -> Self {
         let layout = Layout::new(array.shape(), array.strides(), 0);
         // SAFETY: these are the array's own elements, borrowed mutably for `'a`.
-        let operand = unsafe { Operand::new(array.as_mut_ptr().cast(), T::DTYPE, layout, true) };
-        Self { operand, unshared: PhantomData }
+        let elements = unsafe { Input::from_raw(array.as_mut_ptr().cast(), T::DTYPE, layout) };
+        Self { elements, unwritten: None, is_readable: true }
+    }
+
+    /// An output that counts its elements in `unwritten`.
+    ///
+    /// # Safety
+    /// The elements may be written for `'a`, and no other output writes them.
+    pub(super) unsafe fn counted(elements: Input<'a>, unwritten: &'a Cell<usize>) -> Self {
+        unwritten.set(elements.layout.len());
+        Self { elements, unwritten: Some(unwritten), is_readable: false }
+    }
+
+    /// A second output for the same elements, which counts them in `unwritten`.
+    ///
+    /// # Safety
+    /// `self` is not written through while the result lives.
+    pub(super) unsafe fn alias<'b>(&'b self, unwritten: &'b Cell<usize>) -> Output<'b> {
+        // SAFETY: the caller's promise.
+        unsafe { Output::counted(self.elements.clone(), unwritten) }
+    }
+
+    /// The elements, for a walk to write, and the count that it must lower when it has.
+    pub(super) fn claim(&mut self) -> (&Input<'a>, Option<&'a Cell<usize>>) {
+        (&self.elements, self.unwritten.take())
+    }
+
+    /// The element type.
+    pub fn dtype(&self) -> DType {
+        self.elements.dtype
+    }
+
+    /// Where the elements lie.
+    pub fn layout(&self) -> &Layout {
+        &self.elements.layout
+    }
+
+    /// The same output for a shorter time, to be cut into parts. They must then all be written.
+    pub fn reborrow(&mut self) -> Output<'_> {
+        Output { elements: self.elements.clone(), unwritten: self.unwritten.take(), ..*self }
+    }
+
+    /// As [`Input::split_at`].
+    pub fn split_at(self, dim: usize, at: usize) -> [Self; 2] {
+        assert!(self.layout().is_disjoint(), "the parts of an output must not overlap");
+        self.elements.split_at(dim, at).map(|elements| Self { elements, ..self })
+    }
+
+    /// Only the elements of a slice.
+    pub fn sliced(self, slice: &View) -> Self {
+        Self { elements: self.elements.sliced(slice), ..self }
     }
 }
 
@@ -172,8 +214,13 @@ pub enum Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    pub(super) fn operand(&self) -> &Operand<'a> {
-        let (Self::Shared(Input(operand)) | Self::Unique(Output { operand, .. })) = self;
-        operand
+    pub(crate) fn input(&self) -> &Input<'a> {
+        match self {
+            Self::Shared(input) => input,
+            Self::Unique(output) => {
+                assert!(output.is_readable, "a new output cannot be an input");
+                &output.elements
+            }
+        }
     }
 }

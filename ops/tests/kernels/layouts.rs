@@ -2,13 +2,12 @@
 
 use std::collections::HashSet;
 
-use burn_aten_ops::plan::{Axes, Axis, DimSet, Layout, Split, View};
-use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
-
-use crate::{
+use burn_aten_ops::shape::{Axes, Axis, DimSet, Layout, Split, View};
+use burn_aten_samples::{
     generate::{Arrangement, Rng},
     host::positions,
 };
+use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
 
 /// Any strides at all, overlapping ones included.
 fn wild() -> impl Strategy<Value = Layout> {
@@ -163,7 +162,7 @@ proptest! {
     fn merged_loops_pair_the_same_elements(x in layout(), reduced in any::<[bool; 4]>()) {
         let dims: DimSet = (0..x.shape.len()).filter(|&dim| reduced[dim]).collect();
         let result = Layout::contiguous(&dims.collapse(&x.shape));
-        let axes = Axes::new(&x.shape, dims, [&x, &result]);
+        let axes = Axes::new(&x.shape, dims, &[&x, &result]);
         prop_assert_eq!((axes.lanes(), axes.steps()), (result.len(), dims.extent(&x.shape)));
 
         let loops: Vec<&Axis> = axes.kept.iter().chain(&axes.reduced).collect();

@@ -12,15 +12,22 @@ use std::{
 use burn_aten_ops::{
     DType,
     cpu::{self, Input, Source},
-    plan::{Call, DimSet, Layout, Side},
+    operator::Call,
+    operators::{
+        arg_extremum::ArgExtremum,
+        extrema::{Extrema, Side},
+        norm::Norm,
+        sum::Sum,
+    },
+    shape::{DimSet, Layout},
+};
+use burn_aten_samples::{
+    generate::{Arrangement, Fill, Rng},
+    host::Host,
 };
 use rayon::ThreadPoolBuilder;
 
-use crate::{
-    generate::{Arrangement, Fill, Rng},
-    harness::fresh,
-    host::Host,
-};
+use crate::harness::fresh;
 
 thread_local! {
     /// Set on the counting test's pool alone, so that the tests which run meanwhile do not count.
@@ -69,7 +76,7 @@ fn calls_leave_little_behind_in_a_pool_that_is_busy() {
     let _turn = COUNTER.lock();
     let pool = ThreadPoolBuilder::new().num_threads(2).start_handler(|_| COUNTED.set(true));
     let bytes = vec![0u8; 1 << 19];
-    let call = Call::Extrema { dims: DimSet::one(0), side: None, nans_tie: false };
+    let call = Call::from(Extrema { dims: DimSet::one(0), side: None, nans_tie: false });
     let live_after = |calls: usize| {
         for _ in 0..calls {
             let x = Input::new(&bytes, DType::U8, Layout::contiguous(&[bytes.len()]));
@@ -101,11 +108,11 @@ fn a_reduction_of_any_layout_allocates_a_small_fraction_of_its_input() {
         let x = Host::new(dtype, arrangement.layout(&shape, rng), values.iter().copied());
         for dims in [DimSet::one(0), DimSet::one(1), (0..2).collect()] {
             for call in [
-                Call::Extrema { dims, side: None, nans_tie: false },
-                Call::ArgExtremum { dims, side: Side::Max, index: DType::I64 },
-                Call::Norm { dims, p: 2.0, dtype },
-                Call::Norm { dims, p: 3.0, dtype },
-                Call::Sum { dims },
+                Call::from(Extrema { dims, side: None, nans_tie: false }),
+                Call::from(ArgExtremum { dims, side: Side::Max, index: DType::I64 }),
+                Call::from(Norm { dims, p: 2.0, dtype }),
+                Call::from(Norm { dims, p: 3.0, dtype }),
+                Call::from(Sum { dims }),
             ] {
                 let peak = pool.install(|| {
                     let before = LIVE.load(SeqCst);
@@ -130,7 +137,7 @@ fn max_finds_an_index_past_two_to_the_32() {
     let mut bytes = vec![0u8; len];
     (bytes[5], bytes[at], bytes[at + 100]) = (8, 9, 9);
     let x = Input::new(&bytes, DType::U8, Layout::contiguous(&[len]));
-    let call = Call::ArgExtremum { dims: DimSet::one(0), side: Side::Max, index: DType::I64 };
+    let call = Call::from(ArgExtremum { dims: DimSet::one(0), side: Side::Max, index: DType::I64 });
     let outputs = cpu::run(&call, &[Source::Shared(x)], None).unwrap();
     let found: Vec<u64> = outputs.into_iter().flat_map(|output| fresh(output).bits()).collect();
     assert_eq!(found, [9, at as u64]);

@@ -3,14 +3,18 @@
 use burn_aten_ops::{
     DType,
     cpu::{self, Produced, Source},
-    plan::{Activation, Call, Layout},
+    operator::Call,
+    operators::activation::{Activate, Activation},
+    shape::Layout,
+};
+use burn_aten_samples::{
+    Case, Problem,
+    generate::{Arrangement, Rng},
+    host::Host,
 };
 
 use crate::{
-    case::{Case, Problem},
-    generate::{Arrangement, Rng},
-    harness::{check_with, fresh, specs},
-    host::Host,
+    harness::{check_with, fresh},
     sweeps::{SMALL, each_kind},
 };
 
@@ -63,8 +67,9 @@ fn uniquely_owned_inputs_give_right_results() {
 fn a_contiguous_input_is_reused_when_the_call_allows_it() {
     let rng = &mut Rng(0);
     let problem = Problem::plain(&[5, 70], &[1]);
-    for form in problem.forms(rng).into_iter().filter(|(call, _)| call.can_overwrite()) {
-        let case = problem.case(form, rng);
+    for sample in problem.samples(rng).into_iter().filter(|sample| sample.call.placement().in_place)
+    {
+        let case = problem.case(sample, None, rng);
         let dense = |x: &Host| Host::new(x.dtype, Layout::contiguous(&x.layout.shape), x.values());
         let mut inputs: Vec<Host> = case.inputs.iter().map(dense).collect();
         let sources: Vec<_> = inputs.iter_mut().map(|x| Source::Unique(x.output())).collect();
@@ -76,7 +81,7 @@ fn a_contiguous_input_is_reused_when_the_call_allows_it() {
 #[test]
 fn a_fitting_out_takes_the_first_result() {
     check_with(cases(), |case| {
-        let spec = specs(case).remove(0);
+        let spec = case.specs().remove(0);
         let rng = &mut Rng(case.inputs[0].layout.strides.iter().sum::<isize>() as u64);
         let layout = rng.pick(&Arrangement::ALL).disjoint().layout(&spec.shape, rng);
         let blank = Host::blank(spec.dtype, layout);
@@ -98,7 +103,7 @@ fn an_out_that_does_not_fit_is_left_alone() {
         Host::blank(DType::F32, Layout::new(&[2, 3], &[0, 1], 0)),
         Host::blank(DType::F32, Layout::new(&[2, 3], &[2, 1], 0)),
     ] {
-        let (call, mut out) = (Call::Activate(Activation::Sigmoid), blank.clone());
+        let (call, mut out) = (Call::from(Activate(Activation::Sigmoid)), blank.clone());
         let mut produced =
             cpu::run(&call, &[Source::Shared(x.input())], Some(out.output())).unwrap();
         assert_eq!(fresh(produced.remove(0)).values(), [0.5; 6]);

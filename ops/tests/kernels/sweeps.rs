@@ -1,13 +1,13 @@
 //! Every kernel against the reference, across dtypes, layouts, values and lengths.
 
-use rayon::ThreadPoolBuilder;
-
-use crate::{
-    case::{Case, Problem},
+use burn_aten_samples::{
+    Case, Problem,
     generate::{Arrangement, FLOATS, Fill, OTHERS, Rng},
-    harness::{check, judge, run},
     host::Host,
 };
+use rayon::ThreadPoolBuilder;
+
+use crate::harness::{check, judge};
 
 type Geometry = (&'static [usize], &'static [usize]);
 
@@ -44,25 +44,25 @@ fn lengths() -> Vec<usize> {
     lengths
 }
 
-fn all_forms(problems: Vec<Problem>) -> impl Iterator<Item = Case> {
+fn all_samples(problems: Vec<Problem>) -> impl Iterator<Item = Case> {
     (0..).zip(problems).flat_map(|(seed, problem)| problem.cases(Rng(seed)))
 }
 
-/// One form of each kind of call, and a new problem for each.
+/// One sample of each kind of call, and a new problem for each.
 pub fn each_kind(
     mut problem: impl FnMut(&mut Rng) -> Problem,
     seed: u64,
 ) -> impl Iterator<Item = Case> {
     let mut rng = Rng(seed);
     let mut kinds: Vec<_> =
-        problem(&mut rng).forms(&mut rng).iter().map(|(call, _)| call.name()).collect();
+        problem(&mut rng).samples(&mut rng).iter().map(|sample| sample.call.name()).collect();
     kinds.sort_unstable();
     kinds.dedup();
     kinds.into_iter().map(move |kind| {
         let problem = problem(&mut rng);
-        let mut forms = problem.forms(&mut rng);
-        forms.retain(|(call, _)| call.name() == kind);
-        problem.case(rng.pick(&forms), &mut rng)
+        let mut samples = problem.samples(&mut rng);
+        samples.retain(|sample| sample.call.name() == kind);
+        problem.case(rng.pick(&samples), None, &mut rng)
     })
 }
 
@@ -91,7 +91,7 @@ fn every_float_dtype_layout_and_fill() {
             }
         }
     }
-    check(all_forms(problems));
+    check(all_samples(problems));
 }
 
 #[test]
@@ -112,18 +112,18 @@ fn every_integer_dtype_and_bool() {
         }
         add(&[540_001], &[0], Arrangement::Contiguous);
     }
-    check(all_forms(problems));
+    check(all_samples(problems));
 }
 
 #[test]
-fn operands_of_different_dtypes_and_layouts() {
+fn inputs_of_different_dtypes_and_layouts() {
     let mut rng = Rng(2);
     let problem = |_| {
         let (shape, dims) = rng.pick(&SMALL);
         let fill = rng.pick(&[Fill::Ordinary, Fill::Ties, Fill::Special]);
         Problem { mixed: true, fill, ..Problem::random(shape, dims, &mut rng) }
     };
-    check(all_forms((0..300).map(problem).collect()));
+    check(all_samples((0..300).map(problem).collect()));
 }
 
 #[test]
@@ -136,13 +136,13 @@ fn empty_tensors() {
             .chain(OTHERS)
             .map(move |dtype| Problem { dtype, ..Problem::plain(shape, dims) })
     });
-    check(all_forms(problems.collect()));
+    check(all_samples(problems.collect()));
 }
 
 #[test]
 fn contiguous_rows_of_every_length() {
     let row = |len: usize| Problem::plain(&[if len < 4000 { 3 } else { 1 }, len], &[1]);
-    check(all_forms(lengths().into_iter().map(row).collect()));
+    check(all_samples(lengths().into_iter().map(row).collect()));
 }
 
 #[test]
@@ -169,7 +169,7 @@ fn one_thread_and_three_give_the_same_bits() {
     let pools = [1, 3].map(|count| ThreadPoolBuilder::new().num_threads(count).build().unwrap());
     judge(large(100), |case| {
         let [one, three] = pools.each_ref().map(|pool| {
-            let outputs = pool.install(|| run(&case.call, &case.inputs));
+            let outputs = pool.install(|| case.on_cpu());
             outputs.iter().flat_map(Host::bits).collect::<Vec<_>>()
         });
         match one.iter().zip(&three).position(|(a, b)| a != b) {

@@ -2,7 +2,7 @@
 
 use burn::tensor::Device;
 use burn_aten::registry::Registry;
-use burn_aten_examples::{device::is_local_cpu, replay::Replayer};
+use burn_aten_cli::{device::is_local_cpu, replay::Replayer};
 use burn_aten_tests::on_every_device;
 use serde_json::Value;
 

@@ -14,9 +14,14 @@ use burn::{
 };
 use burn_aten::__private::{
     AtenBackend, Primitive,
-    plan::{Activation, Call, View},
+    operator::Call,
+    operators::{
+        activation::{Activate, Activation},
+        copy::RowMajorCopy,
+    },
+    shape::View,
 };
-use burn_aten_examples::device::is_local_cpu;
+use burn_aten_cli::device::is_local_cpu;
 use burn_aten_tests::on_every_device;
 use rand::{
     RngExt, SeedableRng,
@@ -50,8 +55,8 @@ impl Recipe {
         })
     }
 
-    fn then<E: std::fmt::Debug>(mut self, plan: impl FnOnce(&[usize]) -> Result<View, E>) -> Self {
-        self.steps.push(Step::View(plan(&self.result_shape()).unwrap()));
+    fn then<E: std::fmt::Debug>(mut self, view: impl FnOnce(&[usize]) -> Result<View, E>) -> Self {
+        self.steps.push(Step::View(view(&self.result_shape()).unwrap()));
         self
     }
 
@@ -100,7 +105,7 @@ impl Recipe {
         let start = Primitive::<B>::Float(scattered::<B>(&self.shape, device));
         float(self.steps.iter().fold(start, |x, step| match step {
             Step::View(view) => B::view(view, x).unwrap(),
-            Step::Silu => call(&Call::Activate(Activation::Silu), x),
+            Step::Silu => call(&Activate(Activation::Silu).into(), x),
         }))
     }
 }
@@ -249,8 +254,10 @@ fn misreadings<B: AtenBackend>(device: &B::Device, seeds: u64) -> Vec<String> {
     let mut faults = Vec::new();
     for recipe in recipes(seeds) {
         // Our copy reads any layout, which the cases from PyTorch show.
-        let values =
-            read(float(call(&Call::Copy, Primitive::<B>::Float(recipe.make::<B>(device)))));
+        let values = read(float(call(
+            &RowMajorCopy.into(),
+            Primitive::<B>::Float(recipe.make::<B>(device)),
+        )));
         for (name, operator) in operators::<B>() {
             let expected = read(operator(B::float_from_data(values.clone(), device)));
             let found = read(operator(recipe.make::<B>(device)));

@@ -15,5 +15,6 @@ mod handover;
 mod limits;
 mod nn;
 mod registry;
+mod splits;
 mod storage;
 mod threads;

@@ -51,7 +51,7 @@ fn an_unknown_name_suggests_the_nearest() {
 
 #[test]
 fn a_name_that_is_like_none_gets_no_suggestion() {
-    for name in ["unfold", "torch.ops.aten.sin.default", "mm", "layer_norm", "burn_aten.rope", ""] {
+    for name in ["unfold", "torch.ops.aten.sin.default", "mm", "einsum", "burn_aten.rope", ""] {
         assert_eq!(
             call(name, vec![]).unwrap_err().to_string(),
             format!("{name}: no such operator")
@@ -66,7 +66,20 @@ fn a_users_operator_keeps_a_name_that_the_first_release_left_free() {
     assert!(register("torch.ops.aten.select.int").is_err());
     assert!(register("torch.ops.aten.unbind.int").is_ok());
     assert!(register("torch.ops.aten.unbind.int").is_err());
-    assert!(registry.resolve("unbind.int").unwrap().schema().parameters().is_empty());
+    // This one is another way to read the short name of a later built-in.
+    assert!(register("torch.ops.squeeze.dims").is_ok());
+    for name in ["unbind.int", "squeeze.dims"] {
+        assert!(registry.resolve(name).unwrap().schema().parameters().is_empty(), "{name}");
+    }
+}
+
+#[test]
+fn only_the_first_releases_names_are_refused() {
+    let builtins = Registry::new();
+    let is_taken =
+        |name: &str| builtins.clone().register(Schema::new(name, []), |_| Ok(Vec::new())).is_err();
+    // That release has 55 names.
+    assert_eq!(builtins.operators().filter(|operator| is_taken(operator.name())).count(), 55);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Activations.
 
-use burn_aten_ops::plan::SoftmaxForm;
+use burn_aten_ops::operators::softmax::SoftmaxForm;
 use burn_backend::{
     Scalar,
     ops::{ActivationOps, FloatTensorOps},
@@ -8,15 +8,15 @@ use burn_backend::{
 };
 
 use crate::{
-    decorator::{Aten, plan},
+    decorator::{Aten, translation},
     extension::{AtenBackend, Primitive},
 };
 
 impl<B: AtenBackend> ActivationOps<Self> for Aten<B> {
     take! {
-        gelu(x: Float) -> Float = plan::gelu(&x);
-        softmax(x: Float, dim: usize) -> Float = plan::softmax(&x, dim, SoftmaxForm::Plain);
-        log_softmax(x: Float, dim: usize) -> Float = plan::softmax(&x, dim, SoftmaxForm::Log);
+        gelu(x: Float) -> Float = translation::gelu(&x);
+        softmax(x: Float, dim: usize) -> Float = translation::softmax(&x, dim, SoftmaxForm::Plain);
+        log_softmax(x: Float, dim: usize) -> Float = translation::softmax(&x, dim, SoftmaxForm::Log);
     }
 
     // `B`'s own would call `B`'s softmax.
@@ -25,14 +25,15 @@ impl<B: AtenBackend> ActivationOps<Self> for Aten<B> {
     }
 
     fn gelu_backward(x: Float<B>, grad: Float<B>) -> Float<B> {
-        let specs = plan::spec(&x).zip(plan::spec(&grad));
-        let Some(plan) = specs.and_then(|(x, grad)| plan::gelu_backward(&x, &grad)) else {
+        let specs = translation::spec(&x).zip(translation::spec(&grad));
+        let Some(translation) = specs.and_then(|(x, grad)| translation::gelu_backward(&x, &grad))
+        else {
             return inner!(gelu_backward(x, grad));
         };
         let inputs = [grad, x].map(Primitive::<B>::Float);
-        match plan.run(counter!(Taken, gelu_backward), inputs).next() {
+        match translation.run(counter!(Taken, gelu_backward), inputs).next() {
             Some(Primitive::Float(result)) => result,
-            _ => unreachable!("a plan gives its method's results"),
+            _ => unreachable!("a translation gives its method's results"),
         }
     }
 

@@ -10,9 +10,9 @@ use crate::{decorator::Aten, extension::AtenBackend};
 
 impl<B: AtenBackend> BoolTensorOps<Self> for Aten<B> {
     take! {
-        bool_flip(x: Bool, axes: &[usize]) -> Bool = plan::flip(&x, axes);
-        bool_reshape(x: Bool, shape: Shape) -> Bool = plan::reshape::<B>(&x, &shape);
-        bool_slice(x: Bool, slices: &[Slice]) -> Bool = plan::slice::<B>(&x, slices);
+        bool_flip(x: Bool, axes: &[usize]) -> Bool = translation::flip(&x, axes);
+        bool_reshape(x: Bool, shape: Shape) -> Bool = translation::reshape::<B>(&x, &shape);
+        bool_slice(x: Bool, slices: &[Slice]) -> Bool = translation::slice::<B>(&x, slices);
     }
 
     forward! {

@@ -1,6 +1,10 @@
 //! This crate's own operators, which are already `B`'s.
 
-use burn_aten_ops::plan::{Call, Checked, Layout, Spec, View};
+use burn_aten_ops::{
+    Checked,
+    operator::Call,
+    shape::{Layout, Spec, Split, View},
+};
 use burn_backend::{
     Backend, Shape,
     tensor::{BoolTensor, FloatTensor, IntTensor},
@@ -28,6 +32,11 @@ impl<B: AtenBackend> AtenBackend for Aten<B> {
     fn view(view: &View, x: Primitive<Self>) -> Checked<Primitive<Self>> {
         let _span = counter!(Taken, aten_view).take(view, std::iter::once_with(|| x.shape()));
         B::view(view, relabel::<Self, B>(x)).map(relabel::<B, Self>)
+    }
+
+    fn split(split: &Split, x: Primitive<Self>) -> Checked<Primitives<Self>> {
+        let _span = counter!(Taken, aten_view).take(split, std::iter::once_with(|| x.shape()));
+        Ok(B::split(split, relabel::<Self, B>(x))?.into_iter().map(relabel::<B, Self>).collect())
     }
 
     fn layout(x: &Primitive<Self>) -> Option<Layout> {

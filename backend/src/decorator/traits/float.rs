@@ -1,6 +1,6 @@
 //! Operators on float tensors.
 
-use burn_aten_ops::plan::Side::{Max, Min};
+use burn_aten_ops::operators::extrema::Side::{Max, Min};
 use burn_backend::{
     BoolDType, Distribution, ExecutionError, FloatDType, IntDType, Scalar, Shape, Slice,
     TensorData,
@@ -14,26 +14,26 @@ use crate::{decorator::Aten, extension::AtenBackend};
 
 impl<B: AtenBackend> FloatTensorOps<Self> for Aten<B> {
     take! {
-        float_flip(x: Float, axes: &[usize]) -> Float = plan::flip(&x, axes);
-        float_reshape(x: Float, shape: Shape) -> Float = plan::reshape::<B>(&x, &shape);
-        float_slice(x: Float, slices: &[Slice]) -> Float = plan::slice::<B>(&x, slices);
+        float_flip(x: Float, axes: &[usize]) -> Float = translation::flip(&x, axes);
+        float_reshape(x: Float, shape: Shape) -> Float = translation::reshape::<B>(&x, &shape);
+        float_slice(x: Float, slices: &[Slice]) -> Float = translation::slice::<B>(&x, slices);
 
-        float_max(x: Float) -> Float = plan::extremum(&x, None, Max);
-        float_max_dim(x: Float, dim: usize) -> Float = plan::extremum(&x, Some(dim), Max);
+        float_max(x: Float) -> Float = translation::extremum(&x, None, Max);
+        float_max_dim(x: Float, dim: usize) -> Float = translation::extremum(&x, Some(dim), Max);
         float_max_dim_with_indices(x: Float, dim: usize, index: IntDType) -> Float, Int
-            = plan::indexed(&x, dim, Max, Some(index));
+            = translation::indexed(&x, dim, Max, Some(index));
         float_argmax(x: Float, dim: usize, index: IntDType) -> Int
-            = plan::indices(&x, dim, Max, Some(index));
+            = translation::indices(&x, dim, Max, Some(index));
 
-        float_min(x: Float) -> Float = plan::extremum(&x, None, Min);
-        float_min_dim(x: Float, dim: usize) -> Float = plan::extremum(&x, Some(dim), Min);
+        float_min(x: Float) -> Float = translation::extremum(&x, None, Min);
+        float_min_dim(x: Float, dim: usize) -> Float = translation::extremum(&x, Some(dim), Min);
         float_min_dim_with_indices(x: Float, dim: usize, index: IntDType) -> Float, Int
-            = plan::indexed(&x, dim, Min, Some(index));
+            = translation::indexed(&x, dim, Min, Some(index));
         float_argmin(x: Float, dim: usize, index: IntDType) -> Int
-            = plan::indices(&x, dim, Min, Some(index));
+            = translation::indices(&x, dim, Min, Some(index));
 
-        float_max_abs(x: Float) -> Float = plan::max_abs(&x, None);
-        float_max_abs_dim(x: Float, dim: usize) -> Float = plan::max_abs(&x, Some(dim));
+        float_max_abs(x: Float) -> Float = translation::max_abs(&x, None);
+        float_max_abs_dim(x: Float, dim: usize) -> Float = translation::max_abs(&x, Some(dim));
     }
 
     forward! {

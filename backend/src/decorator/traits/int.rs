@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use burn_aten_ops::plan::Side::{Max, Min};
+use burn_aten_ops::operators::extrema::Side::{Max, Min};
 use burn_backend::{
     BoolDType, Distribution, ExecutionError, FloatDType, IntDType, Scalar, Shape, Slice,
     TensorData, TensorMetadata,
@@ -13,35 +13,36 @@ use burn_backend::{
 };
 
 use crate::{
-    decorator::{Aten, plan},
+    decorator::{Aten, translation},
     extension::AtenBackend,
 };
 
 /// Gives indices along `dim` the dtype of `x`, if it can hold them. Burn's remote client takes them
 /// to have it, while Flex returns `i64`, and the next operator would fail on the difference.
 fn retyper<B: AtenBackend>(x: &Int<B>, dim: usize) -> impl FnOnce(Int<B>) -> Int<B> + use<B> {
-    let fits = plan::spec(x).is_none_or(|x| plan::index_dtype(&x, dim, None).is_some());
+    let fits =
+        translation::spec(x).is_none_or(|x| translation::index_dtype(&x, dim, None).is_some());
     let dtype = x.dtype();
     move |indices| if fits { B::int_cast(indices, dtype.into()) } else { indices }
 }
 
 impl<B: AtenBackend> IntTensorOps<Self> for Aten<B> {
     take! {
-        int_flip(x: Int, axes: &[usize]) -> Int = plan::flip(&x, axes);
-        int_reshape(x: Int, shape: Shape) -> Int = plan::reshape::<B>(&x, &shape);
-        int_slice(x: Int, slices: &[Slice]) -> Int = plan::slice::<B>(&x, slices);
+        int_flip(x: Int, axes: &[usize]) -> Int = translation::flip(&x, axes);
+        int_reshape(x: Int, shape: Shape) -> Int = translation::reshape::<B>(&x, &shape);
+        int_slice(x: Int, slices: &[Slice]) -> Int = translation::slice::<B>(&x, slices);
 
-        int_max(x: Int) -> Int = plan::extremum(&x, None, Max);
-        int_max_dim(x: Int, dim: usize) -> Int = plan::extremum(&x, Some(dim), Max);
+        int_max(x: Int) -> Int = translation::extremum(&x, None, Max);
+        int_max_dim(x: Int, dim: usize) -> Int = translation::extremum(&x, Some(dim), Max);
         int_max_dim_with_indices(x: Int, dim: usize) -> Int, Int
-            = plan::indexed(&x, dim, Max, None);
-        int_argmax(x: Int, dim: usize) -> Int = plan::indices(&x, dim, Max, None);
+            = translation::indexed(&x, dim, Max, None);
+        int_argmax(x: Int, dim: usize) -> Int = translation::indices(&x, dim, Max, None);
 
-        int_min(x: Int) -> Int = plan::extremum(&x, None, Min);
-        int_min_dim(x: Int, dim: usize) -> Int = plan::extremum(&x, Some(dim), Min);
+        int_min(x: Int) -> Int = translation::extremum(&x, None, Min);
+        int_min_dim(x: Int, dim: usize) -> Int = translation::extremum(&x, Some(dim), Min);
         int_min_dim_with_indices(x: Int, dim: usize) -> Int, Int
-            = plan::indexed(&x, dim, Min, None);
-        int_argmin(x: Int, dim: usize) -> Int = plan::indices(&x, dim, Min, None);
+            = translation::indexed(&x, dim, Min, None);
+        int_argmin(x: Int, dim: usize) -> Int = translation::indices(&x, dim, Min, None);
     }
 
     // Our norms take floats only, so the magnitudes are `B`'s.

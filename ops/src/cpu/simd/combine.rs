@@ -41,11 +41,11 @@ macro_rules! combine_floats {
 
 combine_floats! {
     /// The sum.
-    Sum: 0.0, |a, b| a + b, |v| v.reduce_sum()
+    Add: 0.0, |a, b| a + b, |v| v.reduce_sum()
 }
 combine_floats! {
     /// The greatest float, and no less than the least finite one. With a NaN it is unspecified.
-    Ceiling: -V::Element::GREATEST, |a, b| a.max(b), |v| v.reduce_max()
+    Max: -V::Element::GREATEST, |a, b| a.max(b), |v| v.reduce_max()
 }
 combine_floats! {
     /// The float with the greatest bits. Of magnitudes that is the largest, or a NaN if there is one.
@@ -54,14 +54,17 @@ combine_floats! {
     |v| V::from_bits(SimdBase::splat(v.token(), v.to_bits().reduce_max()))[0]
 }
 
-/// The least and the greatest as signed integers, and the greatest as an unsigned one.
+/// Three extrema of integers: the signed minimum, the signed maximum and the unsigned maximum.
 ///
-/// Of floats' bits, these three include the least float, the greatest, and a NaN if there is one.
-/// So one instruction for each finds them, whatever the float type.
+/// They give the extrema of floats too, at one instruction each. Read as integers, floats without a
+/// sign bit are in order, and floats with one are in reverse order. So the greatest float is the
+/// signed maximum, or the signed minimum if every float is negative. The least float is the unsigned
+/// maximum, or the signed minimum if none is negative. A NaN's bits lie beyond those of infinity, so
+/// one of the two maxima is a NaN if any float is.
 #[derive(Clone, Copy)]
-pub struct Ends;
+pub struct BitExtrema;
 
-impl<S: Simd, V: Keys<S>> Combine<S, V> for Ends {
+impl<S: Simd, V: Keys<S>> Combine<S, V> for BitExtrema {
     #[inline(always)]
     fn identity(output: usize) -> V::Element {
         [!V::Element::LEAST, V::Element::LEAST, Key::of(0)][output]

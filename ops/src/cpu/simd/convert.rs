@@ -1,15 +1,16 @@
-//! Conversions between float types.
+//! Conversions between float types, and from bools and integers to floats.
 
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64 as x86;
 
 use fearless_simd::{Level, f32x16, prelude::*, u16x16};
 use half::{bf16, f16, slice::HalfFloatSliceExt};
+use num_traits::AsPrimitive;
 
 use super::{block::Block, level::dispatch};
 use crate::DType;
 
-/// Converts `[rows, cols]` floats, rounding to nearest even. One side is `f32` or `f64`.
+/// Converts `[rows, cols]` elements to floats, rounding to nearest even. One side is `f32` or `f64`.
 ///
 /// # Safety
 /// Those of `from` may be read and those of `to` written. They are aligned and do not overlap,
@@ -39,7 +40,45 @@ pub unsafe fn convert(level: Level, from: (Block, DType), to: (Block, DType), sh
             (F16, F64) => by_elements!(f16::to_f64),
             (F64, BF16) => by_elements!(bf16::from_f64),
             (F64, F16) => by_elements!(f16::from_f64),
-            (from, to) => unreachable!("no kernel converts {from} to {to}"),
+            (DType::Bool | DType::U8, _) => integers::<u8>(from.0, to, shape),
+            (DType::U16, _) => integers::<u16>(from.0, to, shape),
+            (DType::U32, _) => integers::<u32>(from.0, to, shape),
+            (DType::U64, _) => integers::<u64>(from.0, to, shape),
+            (DType::I8, _) => integers::<i8>(from.0, to, shape),
+            (DType::I16, _) => integers::<i16>(from.0, to, shape),
+            (DType::I32, _) => integers::<i32>(from.0, to, shape),
+            (DType::I64, _) => integers::<i64>(from.0, to, shape),
+            (from, to) => panic!("no kernel converts {from} to {to}"),
+        }
+    }
+}
+
+/// Converts integers, in loops that the compiler vectorises for the baseline level alone.
+///
+/// # Safety
+/// As for [`convert`].
+unsafe fn integers<T: AsPrimitive<f32> + AsPrimitive<f64>>(
+    from: Block,
+    (to, dtype): (Block, DType),
+    shape: [usize; 2],
+) {
+    unsafe fn each<T: AsPrimitive<F>, F: Copy + 'static>(
+        from: Block<T>,
+        to: Block<F>,
+        shape: [usize; 2],
+    ) {
+        for r in 0..shape[0] {
+            let (source, target) = (from.at(r, 0), to.at(r, 0));
+            // SAFETY: the caller's promise.
+            (0..shape[1]).for_each(|c| unsafe { target.add(c).write(source.add(c).read().as_()) });
+        }
+    }
+    // SAFETY: the caller's promise.
+    unsafe {
+        match dtype {
+            DType::F32 => each::<T, f32>(from.cast(), to.cast(), shape),
+            DType::F64 => each::<T, f64>(from.cast(), to.cast(), shape),
+            _ => panic!("no kernel converts integers to {dtype}"),
         }
     }
 }

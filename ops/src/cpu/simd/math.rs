@@ -4,7 +4,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
 use fearless_simd::prelude::*;
 
-use crate::plan::series::{self, Series};
+use crate::series::{self, Series};
 
 /// A type that kernels compute in.
 pub trait Real: SimdFloatElement + PartialOrd + Send + Sync {

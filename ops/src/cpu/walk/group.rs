@@ -4,13 +4,17 @@ use std::{ops::Range, sync::Mutex};
 
 use fearless_simd::prelude::*;
 
-use super::{Lanes, Nest, Region, Tile, lanewise, stage::Stage};
+use super::{In, LaneOut, Lanes, Out, Region, Tile, Walk, lanewise, slot::Role, staging::Staging};
 use crate::{
     cpu::{
-        simd::{block::Block, combine::Combine, math::Floats},
+        simd::{
+            block::Block,
+            combine::{Combine, Key},
+            math::Floats,
+        },
         threads,
     },
-    plan::Axis,
+    shape::Axis,
 };
 
 /// The parts of one group for each thread. Each holds a result until all are done.
@@ -18,22 +22,37 @@ const PARTS_PER_THREAD: usize = 4;
 
 /// Some neighbouring lanes, from end to end.
 pub struct Group<'a, S: Simd, V: SimdBase<S>> {
-    pub simd: S,
-    pub nest: &'a Nest<'a>,
+    simd: S,
+    walk: &'a Walk<'a>,
     /// The lanes' first elements, as one row.
-    pub heads: Region,
-    region: Region,
+    heads: &'a Region,
+    region: &'a Region,
     /// A group of one tile keeps it, so that it is staged once.
     only: Option<Tile<'a, S, V>>,
+    /// A bit for each slot whose part is written.
+    written: u32,
 }
 
 impl<'a, S: Simd, V: SimdBase<S, Element: Send + Sync>> Group<'a, S, V> {
-    pub(super) fn new(simd: S, nest: &'a Nest<'a>, region: Region) -> Self {
-        let tiles = &nest.tiling.tiles;
-        let only = (tiles.cells == 1).then(|| Tile::new(simd, nest, tiles.cell(0, region)));
+    /// Runs `kernel` on the group at `region`, and asserts that it wrote every output.
+    pub(super) fn visit(
+        simd: S,
+        walk: &Walk<'_>,
+        region: &Region,
+        kernel: impl FnOnce(&mut Group<'_, S, V>),
+    ) {
+        let (tiles, mut first) = (&walk.tiling.tiles, *region);
+        tiles.narrow(walk.axes, 0, &mut first);
+        let only = (tiles.cells == 1).then(|| Tile::new(simd, walk, &first));
         let heads =
-            Region { at: region.at, rows: Axis::UNIT, cols: nest.tiling.lanes.axis(&region) };
-        Self { simd, nest, heads, region, only }
+            &Region { at: region.at, rows: Axis::UNIT, cols: walk.tiling.lanes.axis(region) };
+        let mut group = Group { simd, walk, heads, region, only, written: 0 };
+        kernel(&mut group);
+        assert!(group.written == walk.outputs, "a kernel must write every output");
+    }
+
+    pub(crate) fn simd(&self) -> S {
+        self.simd
     }
 
     /// The number of lanes.
@@ -51,44 +70,97 @@ impl<'a, S: Simd, V: SimdBase<S, Element: Send + Sync>> Group<'a, S, V> {
         Lanes::full(self.simd, self.lanes(), value)
     }
 
-    /// An input that has one element for each lane.
-    pub fn read(&self, slot: usize) -> Lanes<S, V> {
+    /// An input's first element in each lane. Most inputs that are read so have no others.
+    pub fn read(&self, x: In) -> Lanes<S, V> {
         let mut lanes = self.full(Default::default());
-        let mut stage = Stage::new(self.nest, self.heads, 1);
-        let block = stage.read(slot);
-        // SAFETY: the stage holds one row, of an element for each lane.
+        let mut staging = Staging::new(self.walk, self.heads, 1);
+        let block = staging.read(x);
+        // SAFETY: the staging holds one row, of an element for each lane.
         unsafe { lanes.as_mut_ptr().copy_from_nonoverlapping(block.start.cast(), self.lanes()) };
         lanes
     }
 
-    /// Fills an output that has one element for each lane.
-    pub fn write(&self, slot: usize, values: &[V::Element]) {
+    /// Sets `values` to one element of `x` for each lane: that whose position in the slot
+    /// `positions` is the lane's index. `x` is stored as the type computed in.
+    pub fn read_at(&self, x: In, positions: In, indices: &[isize], values: &mut [V::Element]) {
+        assert_eq!(self.walk.slots[x.0].dtype.size(), size_of::<V::Element>());
+        let heads = self.walk.block(x, self.heads).cast::<V::Element>();
+        let axes = &self.walk.axes.reduced[..];
+        for (lane, (value, &index)) in values.iter_mut().zip(&indices[..self.lanes()]).enumerate() {
+            let index = index as usize;
+            let distance = |axis: &Axis, step: usize| step as isize * axis.strides[x.0];
+            let distance = match axes {
+                [axis] if axis.strides[positions.0] == 1 => distance(axis, index.min(axis.len - 1)),
+                _ => axes
+                    .iter()
+                    .map(|axis| {
+                        distance(axis, index / axis.strides[positions.0].max(1) as usize % axis.len)
+                    })
+                    .sum(),
+            };
+            // SAFETY: each step is within its axis, so this is an element of the lane.
+            *value = unsafe { heads.at(0, lane).offset(distance).read() };
+        }
+    }
+
+    /// Writes a value for each lane.
+    pub fn write(&mut self, LaneOut(slot): LaneOut, values: &[V::Element]) {
         let row =
             Block { start: values[..self.lanes()].as_ptr().cast_mut().cast(), row: 0, col: 1 };
         // SAFETY: there is a value for each lane, and the lanes are this group's alone.
-        unsafe { Stage::new(self.nest, self.heads, 1).write(slot, row) };
+        unsafe { Staging::new(self.walk, self.heads, 1).write(Role::LaneOutput, slot, row) };
+        self.written |= 1 << slot;
+    }
+
+    /// Writes an index for each lane, to an output of any integer dtype.
+    pub fn write_indices(&mut self, LaneOut(slot): LaneOut, indices: &[isize]) {
+        /// # Safety
+        /// The first row of `to` may be written, for as many elements as there are indices.
+        unsafe fn write<T: Key>(indices: &[isize], to: Block<T>) {
+            for (lane, &index) in indices.iter().enumerate() {
+                // SAFETY: the caller's promise.
+                unsafe { to.at(0, lane).write(T::of(index as i64)) };
+            }
+        }
+        let (indices, dtype) = (&indices[..self.lanes()], self.walk.slots[slot].dtype);
+        assert!(dtype.is_integer(), "{dtype} is no index");
+        let to = self.walk.block_in(Role::LaneOutput, slot, self.heads);
+        // SAFETY: the output has an integer of this size for each lane, and is this group's alone.
+        unsafe {
+            match dtype.size() {
+                1 => write::<i8>(indices, to.cast()),
+                2 => write::<i16>(indices, to.cast()),
+                4 => write::<i32>(indices, to.cast()),
+                _ => write::<i64>(indices, to.cast()),
+            }
+        }
+        self.written |= 1 << slot;
     }
 
     /// Merges what `visit` finds in each tile. Neighbours merge first, so errors grow slowly.
     pub fn reduce<R: Send>(
         &mut self,
-        visit: impl Fn(&mut Tile<'a, S, V>) -> R + Sync,
+        visit: impl Fn(&mut Tile<'_, S, V>) -> R + Sync,
         merge: impl Fn(R, R) -> R + Sync,
     ) -> R {
         if let Some(tile) = &mut self.only {
             return visit(tile);
         }
-        let (simd, nest, region) = (self.simd, self.nest, self.region);
-        let tiles = &nest.tiling.tiles;
-        let leaf = |index| visit(&mut Tile::new(simd, nest, tiles.cell(index, region)));
-        pairwise(tiles.cells, nest.shares_tiles, &leaf, &merge)
+        let (simd, walk, region) = (self.simd, self.walk, self.region);
+        let tiles = &walk.tiling.tiles;
+        let leaf = |index| {
+            let mut block = *region;
+            tiles.narrow(walk.axes, index, &mut block);
+            visit(&mut Tile::new(simd, walk, &block))
+        };
+        pairwise(tiles.cells, walk.shares_tiles, &leaf, &merge)
     }
 
     /// Joins the formula's results over each lane. See [`Tile::fold`].
     pub fn fold<C: Combine<S, V>, const I: usize, const L: usize, const O: usize>(
         &mut self,
         combine: C,
-        inputs: [usize; I],
+        inputs: [In; I],
         values: [&Lanes<S, V>; L],
         formula: impl Fn([V; I], [V; L]) -> [V; O] + Copy + Sync,
     ) -> [Lanes<S, V>; O] {
@@ -98,15 +170,16 @@ impl<'a, S: Simd, V: SimdBase<S, Element: Send + Sync>> Group<'a, S, V> {
         )
     }
 
-    /// Writes the formula's results to the outputs. See [`Tile::map`].
+    /// Writes the formula's results to the outputs.
     pub fn map<const I: usize, const L: usize, const O: usize>(
         &mut self,
-        inputs: [usize; I],
+        inputs: [In; I],
         values: [&Lanes<S, V>; L],
-        outputs: [usize; O],
+        outputs: [Out; O],
         formula: impl Fn([V; I], [V; L]) -> [V; O] + Copy + Sync,
     ) {
         self.reduce(|tile| tile.map(inputs, values, outputs, formula), |(), ()| ());
+        outputs.iter().for_each(|Out(slot)| self.written |= 1 << slot);
     }
 }
 
@@ -115,7 +188,7 @@ impl<S: Simd, V: Floats<S>> Group<'_, S, V> {
     pub fn fold_simple<C: Combine<S, V>, const I: usize>(
         &mut self,
         combine: C,
-        inputs: [usize; I],
+        inputs: [In; I],
         formula: impl Fn([V; I], [V; 0]) -> [V; 1] + Copy + Sync,
     ) -> [Lanes<S, V>; 1] {
         self.reduce(

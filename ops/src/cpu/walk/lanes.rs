@@ -16,6 +16,7 @@ pub struct Lanes<S: Simd, V: SimdBase<S>> {
 }
 
 impl<S: Simd, V: SimdBase<S>> Lanes<S, V> {
+    /// The same value for each of `lanes`.
     pub fn full(simd: S, lanes: usize, value: V::Element) -> Self {
         let many = if lanes > V::LEN { vec![value; lanes] } else { Vec::new() };
         Self { simd, few: V::from_fn(simd, |_| value), many }

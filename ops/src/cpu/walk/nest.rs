@@ -1,172 +1,237 @@
-//! A kernel's operands with their tiling, and the start of its threads.
+//! A kernel's tensors, each in a slot, and the start of the kernel.
 
-use fearless_simd::{Level, f32x8, f32x16, prelude::*};
-use smallvec::SmallVec;
+use std::{cell::Cell, sync::LazyLock};
+
+use fearless_simd::{f32x8, f32x16, prelude::*};
 
 use super::{
-    Group, Region,
-    tiling::{Tiling, Work},
+    Cost, Group, In, LaneOut, Out, Region, Walk,
+    slot::{Role, Slot},
 };
 use crate::{
     DType,
     cpu::{
-        simd::{
-            block::Block,
-            combine::Keys,
-            level::{self, dispatch},
-            math::Floats,
-        },
-        tensor::Operand,
-        threads,
+        Input, Output,
+        simd::{combine::Keys, level::dispatch, math::Floats},
     },
-    plan::{Axes, DimSet, MAX_OPERANDS},
+    shape::{Axes, DimSet, Layout, MAX_OPERANDS, check_shape},
 };
 
-/// With fewer groups than this, the threads share the tiles of one group at a time.
-const FEW_GROUPS: usize = 16;
+/// The layout of a constant.
+static SCALAR: LazyLock<Layout> = LazyLock::new(|| Layout::contiguous(&[]));
 
-/// How much a kernel does for each element.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Cost {
-    /// One pass that copies, compares or sums.
-    Stream,
-    /// A few such passes.
-    Light,
-    /// An exponential.
-    Heavy,
-}
-
-impl Cost {
-    /// The elements that take about ten microseconds. Fewer do not pay for waking a thread.
-    fn worth_sharing(self) -> usize {
-        match self {
-            Self::Stream => 1 << 17,
-            Self::Light => 1 << 16,
-            Self::Heavy => 1 << 15,
-        }
-    }
-}
-
-/// A kernel that computes in `f32` or `f64`.
+/// A kernel that computes in `f32` or `f64`. Bools and integers reach it as floats.
 pub trait FloatKernel: Sync {
-    /// Does all the work for one group.
+    /// Writes the group's part of every output.
     fn run<S: Simd, V: Floats<S>>(&self, group: &mut Group<'_, S, V>);
 }
 
 /// A kernel on the bits of its elements.
 pub trait KeyKernel: Sync {
-    /// Does all the work for one group.
+    /// Writes the group's part of every output.
     fn run<S: Simd, V: Keys<S>>(&self, group: &mut Group<'_, S, V>);
 }
 
-/// The operands of a kernel, by *slot*, and the way through them.
+/// The tensors of a kernel: up to [`MAX_OPERANDS`] of them.
 ///
-/// The first operand gives the shape and the order of the walk; the others broadcast to it. An
-/// output has either that shape and is written by tiles, or one element a lane and is written by
-/// groups. Its elements are disjoint, so no two threads write the same one.
+/// The first one that is added gives the shape and the order of the walk. The others broadcast to it.
 pub struct Nest<'a> {
-    /// Spare slots repeat the first operand, and stay at its first element.
-    pub operands: [&'a Operand<'a>; MAX_OPERANDS],
-    pub axes: Axes,
-    pub(super) tiling: Tiling,
-    /// What tiles hold, whatever the operands do.
-    pub(super) dtype: DType,
-    pub level: Level,
-    /// Whether threads share the groups.
-    shares_groups: bool,
-    /// Whether they share each group's tiles instead.
-    pub(super) shares_tiles: bool,
+    /// The dims that lanes lie along. Without them the walk is element by element.
+    dims: Option<DimSet>,
+    slots: [Slot; MAX_OPERANDS],
+    layouts: [&'a Layout; MAX_OPERANDS],
+    /// How many slots are in use.
+    len: usize,
+    /// For each output slot, the count of unwritten elements that the run will lower.
+    unwritten: [Option<&'a Cell<usize>>; MAX_OPERANDS],
+    float_dtype: DType,
 }
 
 impl<'a> Nest<'a> {
-    /// The walk of non-empty operands as `dtype`, by lanes over `dims` or else element by element.
-    pub fn new(
-        operands: impl IntoIterator<Item = &'a Operand<'a>>,
-        dims: Option<DimSet>,
-        dtype: DType,
-        cost: Cost,
-    ) -> Self {
-        let operands: SmallVec<[&Operand<'_>; MAX_OPERANDS]> = operands.into_iter().collect();
-        let first = &operands[0].layout;
-        assert!(!first.is_empty(), "empty tensors reach no kernel");
-        let axes =
-            Axes::new(&first.shape, dims.unwrap_or_default(), operands.iter().map(|x| &x.layout));
-        let work = Work {
-            size: dtype.size(),
-            reduces: dims.is_some(),
-            converts: operands[0].dtype != dtype,
-            streams: cost == Cost::Stream,
+    /// A nest whose lanes lie along `dims`.
+    pub fn along(dims: DimSet) -> Self {
+        Self { dims: Some(dims), ..Self::elementwise() }
+    }
+
+    /// A nest with no lanes, for a kernel that only maps.
+    pub fn elementwise() -> Self {
+        Self {
+            dims: None,
+            slots: [Slot::UNUSED; MAX_OPERANDS],
+            layouts: [&SCALAR; MAX_OPERANDS],
+            len: 0,
+            unwritten: [None; MAX_OPERANDS],
+            float_dtype: DType::F32,
+        }
+    }
+
+    /// Adds a tensor to read.
+    pub fn input(&mut self, x: &'a Input<'_>) -> In {
+        In(self.add(Role::Input, x.dtype(), x.base(), x.layout()))
+    }
+
+    /// Adds an optional tensor to read. If it is absent, every element reads as `constant`.
+    pub fn input_or(&mut self, x: Option<&'a Input<'_>>, constant: &'a f32) -> In {
+        let Some(x) = x else {
+            let base = std::ptr::from_ref(constant).cast_mut().cast();
+            return In(self.add(Role::Input, DType::F32, base, &SCALAR));
         };
-        let tiling = Tiling::new(&axes, work);
-        let (elements, groups) = (first.len(), tiling.groups.cells);
-        let shares_tiles = groups < FEW_GROUPS
-            && tiling.tiles.cells > groups
-            && elements / groups >= cost.worth_sharing();
-        let shares_groups = !shares_tiles && elements >= cost.worth_sharing();
-        let operands = std::array::from_fn(|slot| *operands.get(slot).unwrap_or(&operands[0]));
-        Self { operands, axes, tiling, dtype, level: level::current(), shares_groups, shares_tiles }
+        self.input(x)
     }
 
-    /// The same, in `f64` if any operand is, and else in `f32`.
-    pub fn of_floats(
-        operands: impl IntoIterator<Item = &'a Operand<'a>, IntoIter: Clone>,
-        dims: Option<DimSet>,
-        cost: Cost,
-    ) -> Self {
-        let operands = operands.into_iter();
-        let double = operands.clone().any(|operand| operand.dtype == DType::F64);
-        Self::new(operands, dims, if double { DType::F64 } else { DType::F32 }, cost)
-    }
-
-    pub fn run_floats(&self, kernel: impl FloatKernel) {
-        fn run<S: Simd, V: Floats<S>>(simd: S, nest: &Nest<'_>, kernel: &impl FloatKernel) {
-            nest.each_group(&|region| kernel.run(&mut Group::<S, V>::new(simd, nest, region)));
+    /// Adds an input whose elements are their own positions in `layout`, counted from the first.
+    /// With [`Layout::counting`], they are the indices within a lane.
+    pub fn positions(&mut self, layout: &'a Layout) -> In {
+        if layout.reach().is_some_and(|reach| *reach.end() > 1 << f32::MANTISSA_DIGITS) {
+            self.compute_in_f64();
         }
-        fn choose<S: Simd>(simd: S, nest: &Nest<'_>, kernel: &impl FloatKernel) {
-            match nest.dtype {
-                DType::F64 => run::<S, S::f64s>(simd, nest, kernel),
+        In(self.add(Role::Positions, DType::I64, std::ptr::null_mut(), layout))
+    }
+
+    /// Adds a tensor to write, which has the nest's shape.
+    pub fn output(&mut self, y: &'a mut Output<'_>) -> Out {
+        Out(self.add_output(Role::Output, y))
+    }
+
+    /// Adds a tensor to write, which has one element for each lane.
+    pub fn lane_output(&mut self, y: &'a mut Output<'_>) -> LaneOut {
+        assert!(self.dims.is_some(), "an element-wise nest has no lanes");
+        LaneOut(self.add_output(Role::LaneOutput, y))
+    }
+
+    /// Makes a float kernel compute in `f64`, as it does anyway if one of its tensors is `f64`.
+    pub fn compute_in_f64(&mut self) {
+        self.float_dtype = DType::F64;
+    }
+
+    /// What a float kernel would compute in, with the tensors so far.
+    pub fn float_dtype(&self) -> DType {
+        self.float_dtype
+    }
+
+    /// Runs `kernel` on each group.
+    pub fn run_floats(self, cost: Cost, kernel: impl FloatKernel) {
+        fn run<S: Simd, V: Floats<S>>(simd: S, walk: &Walk, kernel: &impl FloatKernel) {
+            walk.each_group(&|region| {
+                Group::<S, V>::visit(simd, walk, region, |group| kernel.run(group))
+            });
+        }
+        fn choose<S: Simd>(simd: S, walk: &Walk, kernel: &impl FloatKernel) {
+            match walk.dtype {
+                DType::F64 => run::<S, S::f64s>(simd, walk, kernel),
                 // A polynomial is one long chain of operations. Two registers at a time hide its latency.
-                _ if const { S::f32s::LEN > 4 } => run::<S, f32x16<S>>(simd, nest, kernel),
-                _ => run::<S, f32x8<S>>(simd, nest, kernel),
+                _ if const { S::f32s::LEN > 4 } => run::<S, f32x16<S>>(simd, walk, kernel),
+                _ => run::<S, f32x8<S>>(simd, walk, kernel),
             }
         }
-        dispatch!(self.level, simd => choose(simd, self, &kernel));
+        self.run(
+            self.float_dtype,
+            cost,
+            &|walk| dispatch!(walk.level, simd => choose(simd, walk, &kernel)),
+        );
     }
 
-    pub fn run_keys(&self, kernel: impl KeyKernel) {
-        fn run<S: Simd, V: Keys<S>>(simd: S, nest: &Nest<'_>, kernel: &impl KeyKernel) {
-            nest.each_group(&|region| kernel.run(&mut Group::<S, V>::new(simd, nest, region)));
+    /// Runs `kernel` on each group, with vectors of the first tensor's bits.
+    pub fn run_keys(self, cost: Cost, kernel: impl KeyKernel) {
+        fn run<S: Simd, V: Keys<S>>(simd: S, walk: &Walk, kernel: &impl KeyKernel) {
+            walk.each_group(&|region| {
+                Group::<S, V>::visit(simd, walk, region, |group| kernel.run(group))
+            });
         }
-        fn choose<S: Simd>(simd: S, nest: &Nest<'_>, kernel: &impl KeyKernel) {
-            match nest.dtype.size() {
-                1 => run::<S, S::i8s>(simd, nest, kernel),
-                2 => run::<S, S::i16s>(simd, nest, kernel),
-                4 => run::<S, S::i32s>(simd, nest, kernel),
-                _ => run::<S, S::i64s>(simd, nest, kernel),
+        fn choose<S: Simd>(simd: S, walk: &Walk, kernel: &impl KeyKernel) {
+            match walk.dtype.size() {
+                1 => run::<S, S::i8s>(simd, walk, kernel),
+                2 => run::<S, S::i16s>(simd, walk, kernel),
+                4 => run::<S, S::i32s>(simd, walk, kernel),
+                _ => run::<S, S::i64s>(simd, walk, kernel),
             }
         }
-        dispatch!(self.level, simd => choose(simd, self, &kernel));
+        self.run(
+            self.slots[0].dtype,
+            cost,
+            &|walk| dispatch!(walk.level, simd => choose(simd, walk, &kernel)),
+        );
     }
 
-    /// Visits each group. In an element-wise walk that is each tile.
-    pub fn each_group(&self, visit: &(dyn Fn(Region) + Sync)) {
-        let groups = &self.tiling.groups;
-        threads::for_each(groups.cells, self.shares_groups, &|index| {
-            visit(groups.cell(index, Region::ORIGIN))
+    /// Visits each tile of an element-wise nest whose first tensor is its one output. No input may
+    /// share memory with that.
+    ///
+    /// # Safety
+    /// After `visit`, the region's elements of the output are written.
+    pub(in crate::cpu) unsafe fn run_blocks(
+        self,
+        cost: Cost,
+        visit: &(dyn Fn(&Walk, &Region) + Sync),
+    ) {
+        let [output, inputs @ ..] = &self.slots;
+        self.run(output.dtype, cost, &|walk| {
+            assert!(inputs.iter().all(|x| x.base != output.base), "a move cannot be in place");
+            assert!(output.dtype.real() == output.dtype, "a complex tensor moves part by part");
+            walk.each_group(&|region| visit(walk, region));
         });
     }
 
-    /// Where `region` lies in an operand.
-    pub fn block(&self, slot: usize, region: &Region) -> Block {
-        let start = self.operands[slot].address(region.at[slot]).cast_mut();
-        Block { start, row: region.rows.strides[slot], col: region.cols.strides[slot] }
+    fn add(&mut self, role: Role, dtype: DType, base: *mut u8, layout: &'a Layout) -> usize {
+        let slot = self.len;
+        assert!(slot < MAX_OPERANDS, "a nest has room for {MAX_OPERANDS} tensors");
+        self.slots[slot] = Slot { role, dtype, base, offset: layout.offset as isize };
+        self.layouts[slot] = layout;
+        self.len += 1;
+        if dtype == DType::F64 {
+            self.compute_in_f64();
+        }
+        slot
     }
 
-    /// The same, in an output.
-    pub fn block_mut(&self, slot: usize, region: &Region) -> Block {
-        Block {
-            start: self.operands[slot].address_mut(region.at[slot]),
-            ..self.block(slot, region)
+    fn add_output(&mut self, role: Role, y: &'a mut Output<'_>) -> usize {
+        let (y, unwritten) = y.claim();
+        // Those that are counted were made without overlaps.
+        assert!(
+            unwritten.is_some() || y.layout().is_disjoint(),
+            "an output must not overlap itself"
+        );
+        let slot = self.add(role, y.dtype(), y.base(), y.layout());
+        self.unwritten[slot] = unwritten;
+        slot
+    }
+
+    /// `body` must write every output, or panic.
+    fn run(&self, dtype: DType, cost: Cost, body: &dyn Fn(&Walk)) {
+        let first = self.layouts[0];
+        if check_shape(&first.shape).expect("a nest's shape is within the limits") == 0 {
+            return;
+        }
+        let axes =
+            Axes::new(&first.shape, self.dims.unwrap_or_default(), &self.layouts[..self.len]);
+        self.check_outputs(&axes);
+        body(&Walk::new(&self.slots, &axes, self.dims.is_some(), dtype, cost));
+        for (unwritten, layout) in self.unwritten.iter().zip(&self.layouts) {
+            unwritten.inspect(|unwritten| unwritten.set(unwritten.get() - layout.len()));
+        }
+    }
+
+    /// Asserts that each element of an output belongs to one tile, or to one group if it is a lane's.
+    /// Only that tile or group may read it as an input.
+    fn check_outputs(&self, axes: &Axes) {
+        let slots = &self.slots[..self.len];
+        for (y, output) in slots.iter().enumerate().filter(|(_, slot)| slot.is_written()) {
+            let len = self.layouts[y].len();
+            let fits = match output.role {
+                Role::Output => len == axes.lanes() * axes.steps(),
+                _ => len == axes.lanes() && axes.reduced.iter().all(|axis| axis.strides[y] == 0),
+            };
+            assert!(fits, "an output must have an element for each position or lane of {axes:?}");
+            for (x, input) in slots.iter().enumerate() {
+                if input.role == Role::Input && input.base == output.base {
+                    let mut all = axes.kept.iter().chain(&axes.reduced);
+                    let same = input.offset == output.offset
+                        && all.all(|axis| axis.strides[x] == axis.strides[y]);
+                    assert!(
+                        same,
+                        "an output can only be written over the same elements of an input"
+                    );
+                }
+            }
         }
     }
 }

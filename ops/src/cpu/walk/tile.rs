@@ -6,7 +6,10 @@ use std::marker::PhantomData;
 
 use fearless_simd::prelude::*;
 
-use super::{Lanes, LanesAre, Nest, Region, lanes::load_each, pass::Pass, stage::Stage};
+use super::{
+    In, Lanes, LanesAre, Out, Region, Walk, lanes::load_each, pass::Pass, slot::Role,
+    staging::Staging,
+};
 use crate::{
     DType,
     cpu::simd::{block::Block, combine::Combine, convert::load_halves, math::Floats},
@@ -14,34 +17,55 @@ use crate::{
 
 /// A block of a group's elements.
 pub struct Tile<'a, S: Simd, V: SimdBase<S>> {
-    pub simd: S,
-    pub lanes_are: LanesAre,
-    stage: Stage<'a>,
+    simd: S,
+    lanes_are: LanesAre,
+    staging: Staging<'a>,
     vector: PhantomData<V>,
 }
 
 impl<'a, S: Simd, V: SimdBase<S>> Tile<'a, S, V> {
-    pub(super) fn new(simd: S, nest: &'a Nest<'a>, region: Region) -> Self {
-        assert_eq!(size_of::<V::Element>(), nest.dtype.size(), "vectors hold the type computed in");
-        let stage = Stage::new(nest, region, V::LEN);
-        Self { simd, lanes_are: nest.tiling.lanes, stage, vector: PhantomData }
+    pub(super) fn new(simd: S, walk: &'a Walk<'a>, region: &'a Region) -> Self {
+        assert_eq!(size_of::<V::Element>(), walk.dtype.size(), "vectors hold the type computed in");
+        let staging = Staging::new(walk, region, V::LEN);
+        Self { simd, lanes_are: walk.tiling.lanes, staging, vector: PhantomData }
     }
 
-    pub fn region(&self) -> &Region {
-        &self.stage.region
+    pub(crate) fn simd(&self) -> S {
+        self.simd
     }
 
-    /// The rows of an input that no output overwrites, each padded to a vector if it is shorter.
-    pub fn rows<'s>(
-        &'s mut self,
-        slot: usize,
-    ) -> impl Fn(usize) -> &'s [V::Element] + use<'s, S, V> {
-        let block = self.stage.read(slot).cast::<V::Element>();
+    pub(crate) fn lanes_are(&self) -> LanesAre {
+        self.lanes_are
+    }
+
+    /// The number of lanes that it has elements of.
+    pub fn lanes(&self) -> usize {
+        self.lanes_are.axis(self.region()).len
+    }
+
+    /// The number of rows and of columns.
+    pub fn shape(&self) -> [usize; 2] {
+        self.region().shape()
+    }
+
+    /// The position of its first element in a slot, and the steps to the next row and column.
+    pub fn positions(&self, In(slot): In) -> [isize; 3] {
+        let Region { at, rows, cols } = self.region();
+        [at[slot], rows.strides[slot], cols.strides[slot]]
+    }
+
+    fn region(&self) -> &Region {
+        self.staging.region
+    }
+
+    /// The rows of an input, each padded to a vector if it is shorter.
+    pub fn rows<'s>(&'s mut self, slot: In) -> impl Fn(usize) -> &'s [V::Element] + use<'s, S, V> {
+        let block = self.staging.read(slot).cast::<V::Element>();
         let [rows, cols] = self.region().shape();
         #[inline(always)]
         move |row| {
             assert!(row < rows);
-            // SAFETY: the stage keeps these elements while it is borrowed.
+            // SAFETY: the staging keeps these elements while it is borrowed.
             unsafe { std::slice::from_raw_parts(block.at(row, 0), cols.max(V::LEN)) }
         }
     }
@@ -50,7 +74,7 @@ impl<'a, S: Simd, V: SimdBase<S>> Tile<'a, S, V> {
     pub fn fold<C: Combine<S, V>, const I: usize, const L: usize, const O: usize>(
         &mut self,
         combine: C,
-        inputs: [usize; I],
+        inputs: [In; I],
         values: [&Lanes<S, V>; L],
         formula: impl Fn([V; I], [V; L]) -> [V; O],
     ) -> [Lanes<S, V>; O] {
@@ -67,41 +91,56 @@ impl<'a, S: Simd, V: SimdBase<S>> Tile<'a, S, V> {
     }
 
     /// Writes the formula's results to the outputs.
-    pub fn map<const I: usize, const L: usize, const O: usize>(
+    pub(super) fn map<const I: usize, const L: usize, const O: usize>(
         &mut self,
-        inputs: [usize; I],
+        inputs: [In; I],
         values: [&Lanes<S, V>; L],
-        outputs: [usize; O],
+        outputs: [Out; O],
         formula: impl Fn([V; I], [V; L]) -> [V; O],
     ) {
-        self.draft(inputs, values, outputs, formula);
-        for slot in outputs {
-            // SAFETY: the draft has filled the room, and tiles do not overlap.
-            unsafe { self.stage.commit(slot) };
+        for (Out(slot), room) in
+            outputs.into_iter().zip(self.fill(inputs, values, outputs, formula))
+        {
+            // SAFETY: the room is filled, and tiles do not overlap.
+            unsafe { self.staging.write(Role::Output, slot, room) };
         }
     }
 
-    /// Keeps the formula's results, unrounded, for later passes to read from the outputs' slots.
-    /// A [`map`](Self::map) to those slots must follow.
-    pub fn draft<const I: usize, const L: usize, const O: usize>(
+    /// Keeps the formula's results, unrounded, in the room of `output`. Later passes over this tile
+    /// can read them from the slot that is returned. The output must still be written by a map.
+    pub fn draft<const I: usize, const L: usize>(
         &mut self,
-        inputs: [usize; I],
+        inputs: [In; I],
         values: [&Lanes<S, V>; L],
-        outputs: [usize; O],
+        output: Out,
+        formula: impl Fn([V; I], [V; L]) -> [V; 1],
+    ) -> In {
+        let [room] = self.fill(inputs, values, [output], formula);
+        // SAFETY: it is filled.
+        unsafe { self.staging.keep(output, room) }
+    }
+
+    /// Fills the outputs' rooms with the formula's results.
+    fn fill<const I: usize, const L: usize, const O: usize>(
+        &mut self,
+        inputs: [In; I],
+        values: [&Lanes<S, V>; L],
+        outputs: [Out; O],
         formula: impl Fn([V; I], [V; L]) -> [V; O],
-    ) {
+    ) -> [Block; O] {
         let pass = self.pass(inputs, values);
-        let rooms = outputs.map(|slot| self.stage.room(slot));
+        let rooms = outputs.map(|slot| self.staging.room(slot));
         // SAFETY: the pass and the rooms are this tile's.
         unsafe { pass.map(rooms.map(Block::cast), formula) };
+        rooms
     }
 
     fn pass<const I: usize, const L: usize>(
         &mut self,
-        inputs: [usize; I],
+        inputs: [In; I],
         values: [&Lanes<S, V>; L],
     ) -> Pass<S, V, V::Element, I, L> {
-        let inputs = inputs.map(|slot| self.stage.read(slot).cast());
+        let inputs = inputs.map(|slot| self.staging.read(slot).cast());
         Pass::new(self.simd, self.lanes_are, self.region(), inputs, values)
     }
 }
@@ -112,11 +151,11 @@ impl<S: Simd, V: Floats<S>> Tile<'_, S, V> {
     pub fn fold_simple<C: Combine<S, V>, const I: usize>(
         &mut self,
         combine: C,
-        inputs: [usize; I],
+        inputs: [In; I],
         formula: impl Fn([V; I], [V; 0]) -> [V; 1],
     ) -> [Lanes<S, V>; 1] {
         if const { I == 1 && size_of::<V::Element>() == 4 }
-            && let Some((block, dtype)) = self.stage.halves(inputs[0])
+            && let Some((block, dtype)) = self.staging.halves(inputs[0])
         {
             let simd = self.simd;
             let pass = Pass::new(simd, self.lanes_are, self.region(), [block; I], []);

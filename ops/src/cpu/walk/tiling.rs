@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use smallvec::SmallVec;
 
-use crate::plan::{Axes, Axis, MAX_OPERANDS};
+use crate::shape::{Axes, Axis, MAX_OPERANDS};
 
 /// An axis shorter than this leaves most of a vector empty.
 const SHORT: usize = 16;
@@ -58,7 +58,7 @@ impl LanesAre {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Role {
+enum Direction {
     Rows,
     Cols,
     Outer,
@@ -66,8 +66,9 @@ enum Role {
 
 #[derive(Clone, Copy, Debug)]
 struct Loop {
-    axis: Axis,
-    role: Role,
+    /// See [`Axes::nth`].
+    axis: usize,
+    direction: Direction,
     block: usize,
     turns: usize,
 }
@@ -80,29 +81,29 @@ pub struct Grid {
 }
 
 impl Grid {
-    /// Block `index`, within `region`.
-    pub fn cell(&self, mut index: usize, mut region: Region) -> Region {
-        for &Loop { axis, role, block, turns } in &self.loops {
+    /// Narrows `region` to its block `index`.
+    pub fn narrow(&self, axes: &Axes, mut index: usize, region: &mut Region) {
+        for &Loop { axis, direction, block, turns } in &self.loops {
+            let axis = axes.nth(axis);
             let turn;
             (index, turn) = if index < turns { (0, index) } else { (index / turns, index % turns) };
             let start = turn * block;
             for (at, stride) in region.at.iter_mut().zip(axis.strides) {
                 *at += start as isize * stride;
             }
-            let part = Axis { len: block.min(axis.len - start), ..axis };
-            match role {
-                Role::Rows => region.rows = part,
-                Role::Cols => region.cols = part,
-                Role::Outer => {}
+            let part = Axis { len: block.min(axis.len - start), ..*axis };
+            match direction {
+                Direction::Rows => region.rows = part,
+                Direction::Cols => region.cols = part,
+                Direction::Outer => {}
             }
         }
-        region
     }
 }
 
 /// What the tiling needs to know of a kernel.
 #[derive(Clone, Copy)]
-pub struct Work {
+pub struct Demands {
     /// The bytes in an element of the type computed in.
     pub size: usize,
     /// If not, there are no lanes to keep apart, and each group is one tile.
@@ -123,11 +124,11 @@ pub struct Tiling {
 
 impl Tiling {
     /// Cuts a non-empty nest.
-    pub fn new(axes: &Axes, work: Work) -> Self {
-        let reduces = work.reduces;
+    pub fn new(axes: &Axes, demands: Demands) -> Self {
+        let reduces = demands.reduces;
         let kept = axes.kept.len();
         let count = kept + axes.reduced.len();
-        let axis = |i: usize| if i < kept { &axes.kept[i] } else { &axes.reduced[i - kept] };
+        let axis = |i: usize| axes.nth(i);
         let [rows, cols] = directions(axis, count, if reduces { kept } else { 0 });
         let lanes = match (reduces && cols < kept, rows < kept) {
             (true, _) => LanesAre::Cols,
@@ -136,17 +137,17 @@ impl Tiling {
         };
 
         let elements = axes.lanes() * axes.steps();
-        let [row_block, col_block] = blocks(axis(rows), axis(cols), lanes, elements, work);
+        let [row_block, col_block] = blocks(axis(rows), axis(cols), lanes, elements, demands);
         let grid = |range: std::ops::Range<usize>| {
             let mut grid = Grid { loops: SmallVec::new(), cells: 1 };
             for i in range.filter(|&i| axis(i).len > 1) {
-                let (role, block) = match i {
-                    _ if i == rows => (Role::Rows, row_block),
-                    _ if i == cols => (Role::Cols, col_block),
-                    _ => (Role::Outer, 1),
+                let (direction, block) = match i {
+                    _ if i == rows => (Direction::Rows, row_block),
+                    _ if i == cols => (Direction::Cols, col_block),
+                    _ => (Direction::Outer, 1),
                 };
                 let turns = axis(i).len.div_ceil(block);
-                grid.loops.push(Loop { axis: *axis(i), role, block, turns });
+                grid.loops.push(Loop { axis: i, direction, block, turns });
                 grid.cells *= turns;
             }
             grid
@@ -190,15 +191,21 @@ fn closer(rows: &Axis, cols: &Axis) -> Option<usize> {
 }
 
 /// The rows and columns of a tile.
-fn blocks(rows: &Axis, cols: &Axis, lanes: LanesAre, elements: usize, work: Work) -> [usize; 2] {
+fn blocks(
+    rows: &Axis,
+    cols: &Axis,
+    lanes: LanesAre,
+    elements: usize,
+    demands: Demands,
+) -> [usize; 2] {
     // Equal parts, so that the last is not a sliver.
     let cut = |len: usize, most: usize, multiple: usize| match len <= most {
         true => len,
         false => len.div_ceil(len.div_ceil(most)).next_multiple_of(multiple).min(most),
     };
-    let staged = work.converts || cols.strides[0] != 1;
+    let staged = demands.converts || cols.strides[0] != 1;
     // Setting up a tile stalls the stream from memory, but threads need several tiles each.
-    let largest = match (work.streams, staged) {
+    let largest = match (demands.streams, staged) {
         (true, false) => 16 * TILE,
         (true, true) => 4 * TILE,
         (false, _) => TILE,
@@ -210,17 +217,17 @@ fn blocks(rows: &Axis, cols: &Axis, lanes: LanesAre, elements: usize, work: Work
         return [height, cut(cols.len, (TILE / 2 / height).max(SQUARE), 64)];
     }
     if lanes == LanesAre::Cols {
-        let run = RUN_BYTES / work.size;
+        let run = RUN_BYTES / demands.size;
         if rows.len <= 64 {
             // Whole lanes fit.
             return [rows.len, cut(cols.len, (4 * TILE / rows.len).min(run) / 64 * 64, 64)];
         }
-        let width = cut(cols.len, if work.streams { run } else { 2 * run }, 64);
+        let width = cut(cols.len, if demands.streams { run } else { 2 * run }, 64);
         // An index kernel counts rows in an integer of the element's size.
-        let most = if work.size == 1 { 112 } else { 1024 };
+        let most = if demands.size == 1 { 112 } else { 1024 };
         let least = if staged {
             16
-        } else if work.streams {
+        } else if demands.streams {
             64
         } else {
             32
@@ -228,13 +235,17 @@ fn blocks(rows: &Axis, cols: &Axis, lanes: LanesAre, elements: usize, work: Work
         return [
             cut(
                 rows.len,
-                (if work.streams && !staged { 4 * area } else { area } / width).clamp(least, most),
+                (if demands.streams && !staged { 4 * area } else { area } / width)
+                    .clamp(least, most),
                 8,
             ),
             width,
         ];
     }
-    let width =
-        cut(cols.len, if work.reduces && !(work.streams && staged) { LONG_ROW } else { area }, 64);
+    let width = cut(
+        cols.len,
+        if demands.reduces && !(demands.streams && staged) { LONG_ROW } else { area },
+        64,
+    );
     [cut(rows.len, (area / width).max(1), 1), width]
 }

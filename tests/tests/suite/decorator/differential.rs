@@ -16,7 +16,7 @@ use burn::{
     },
 };
 use burn_aten::decorator::counters;
-use burn_aten_examples::device::open;
+use burn_aten_cli::device::open;
 use burn_aten_tests::alone;
 
 use super::{assert_same, scattered};

@@ -10,7 +10,7 @@ use burn_aten::{
     decorator::counters,
     host::{ServeOptions, connect, decorate, serve},
 };
-use burn_aten_examples::device::{compiled, is_local_cpu, open};
+use burn_aten_cli::device::{compiled, is_local_cpu, open};
 use burn_aten_tests::{alone, assert_is, counting};
 
 use super::assert_same;

@@ -7,7 +7,12 @@ use burn::{
 use burn_aten::{
     __private::{
         AtenBackend, Primitive,
-        plan::{Call, DimSet, Side, View},
+        operator::Call,
+        operators::{
+            copy::RowMajorCopy,
+            extrema::{Extrema, Side},
+        },
+        shape::{DimSet, View},
     },
     ErrorKind, KeepDim, checked,
 };
@@ -73,7 +78,7 @@ fn a_permutation_is_copied_only_if_burn_would_misread_it() {
 #[test]
 fn a_call_reads_a_view_in_place() {
     let window = CubeBackend::view(&View::narrow(&SHAPE, 1, 256, 6).unwrap(), counting()).unwrap();
-    let call = Call::Extrema { dims: DimSet::one(1), side: Some(Side::Max), nans_tie: false };
+    let call = Call::from(Extrema { dims: DimSet::one(1), side: Some(Side::Max), nans_tie: false });
     let mut results = CubeBackend::call(&call, [window].into_iter().collect(), None).unwrap();
     assert_eq!(read(results.remove(0)), [261.0, 773.0, 1285.0, 1797.0]);
 }
@@ -102,6 +107,7 @@ fn under_fusion_the_refusal_comes_from_the_call_itself() {
 fn a_result_beyond_the_device_is_refused() {
     let vast = View::expand(&SHAPE, &[1i64 << 36, 4, 512]).unwrap();
     let x = CubeBackend::view(&vast, counting()).unwrap();
-    let refusal = CubeBackend::call(&Call::Copy, [x].into_iter().collect(), None).unwrap_err();
+    let refusal =
+        CubeBackend::call(&RowMajorCopy.into(), [x].into_iter().collect(), None).unwrap_err();
     assert_eq!(refusal, ErrorKind::OutOfMemory { bytes: 1 << 49 });
 }

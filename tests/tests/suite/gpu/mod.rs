@@ -1,6 +1,6 @@
 //! The GPU kernels without fusion, under real limits and under small ones that force each plan.
 //!
-//! The reference is the CPU kernels, which the other modules check against PyTorch.
+//! The calls are the samples of every operator, and the reference is their scalar mathematics.
 
 mod adapter;
 mod harness;

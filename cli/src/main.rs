@@ -1,0 +1,25 @@
+//! The `burn-aten` command.
+
+use std::process::ExitCode;
+
+#[cfg(feature = "remote")]
+use burn_aten_cli::serve;
+use burn_aten_cli::{exit, replay};
+use clap::Parser;
+
+/// PyTorch's operators on Burn's devices.
+#[derive(Parser)]
+#[command(name = "burn-aten", version)]
+enum Command {
+    Replay(replay::Args),
+    #[cfg(feature = "remote")]
+    Serve(serve::Args),
+}
+
+fn main() -> ExitCode {
+    exit::run(|| match Command::parse() {
+        Command::Replay(args) => replay::run(&args),
+        #[cfg(feature = "remote")]
+        Command::Serve(args) => serve::run(&args),
+    })
+}

@@ -1,0 +1,15 @@
+//! Tests of the command, in one binary so that Burn is linked once.
+
+mod replay;
+#[cfg(feature = "remote")]
+mod serve;
+
+use std::process::Command;
+
+const PROGRAM: &str = env!("CARGO_BIN_EXE_burn-aten");
+
+fn subcommand(name: &str) -> Command {
+    let mut command = Command::new(PROGRAM);
+    command.arg(name);
+    command
+}

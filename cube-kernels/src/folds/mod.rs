@@ -1,0 +1,9 @@
+//! The states that lanes fold into: see [`Fold`](crate::formula::Fold).
+//!
+//! A merge that needs a maximum shares that with its team first, and then only plain sums.
+
+pub mod extremum;
+pub mod powers;
+pub mod softmax;
+pub mod squares;
+pub mod sum;

@@ -1,0 +1,84 @@
+//! A sum of squares that neither overflows nor underflows.
+
+use cubecl::prelude::*;
+
+use crate::{
+    engine::Team,
+    formula::Fold,
+    number::{Bits, Num, binade, inverse_binade, num},
+};
+
+/// `Σ x² = sum scale²`, and `Σ x y = dot scale`.
+///
+/// The scale of one element is `x` itself. After a merge it is the power of two below the largest
+/// `|x|`, so that rescaling is exact. An infinity or a NaN shows in the sum.
+#[derive(CubeType, Clone)]
+#[expand(derive(Clone))]
+pub struct Squares {
+    pub scale: Num,
+    pub sum: Num,
+    pub dot: Num,
+    /// Whether `dot` is wanted.
+    #[cube(comptime)]
+    pub has_dot: bool,
+}
+
+/// The state of `x` alone, with no dot product.
+#[cube]
+pub fn square_of(x: Num) -> Squares {
+    Squares { scale: x, sum: num(1.0), dot: num(0.0), has_dot: false }
+}
+
+#[cube]
+impl Fold for Squares {
+    const WORDS: usize = 3;
+
+    fn masked(state: &Self, counts: bool) -> Self {
+        Squares {
+            scale: select(counts, state.scale, num(0.0)),
+            sum: state.sum,
+            dot: select(counts, state.dot, num(0.0)),
+            has_dot: comptime!(state.has_dot),
+        }
+    }
+
+    fn merge(states: &Sequence<Self>, team: &mut Team) -> Self {
+        let first = states.index(0usize);
+        let has_dot = comptime!(first.has_dot);
+        let mut own = first.scale.abs();
+        #[unroll]
+        for k in 1..states.len() {
+            own = max(own, states.index(k).scale.abs());
+        }
+        let largest = team.max(own);
+        let inverse = inverse_binade(largest);
+        let mut sum = num(0.0);
+        let mut dot = num(0.0);
+        #[unroll]
+        for k in 0..states.len() {
+            let state = states.index(k);
+            let ratio = state.scale * inverse;
+            sum += state.sum * ratio * ratio;
+            dot += state.dot * ratio;
+        }
+        let whole_dot = if has_dot { team.sum(dot) } else { num(0.0) };
+        Squares { scale: binade(largest), sum: team.sum(sum), dot: whole_dot, has_dot }
+    }
+
+    fn save(state: &Self) -> Sequence<Bits> {
+        seq![
+            Bits::reinterpret(state.scale),
+            Bits::reinterpret(state.sum),
+            Bits::reinterpret(state.dot)
+        ]
+    }
+
+    fn load(words: &Sequence<Bits>, like: &Self) -> Self {
+        Squares {
+            scale: Num::reinterpret(words[0usize]),
+            sum: Num::reinterpret(words[1usize]),
+            dot: Num::reinterpret(words[2usize]),
+            has_dot: comptime!(like.has_dot),
+        }
+    }
+}
