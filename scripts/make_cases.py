@@ -72,7 +72,7 @@ def main() -> None:
     )
     parser.add_argument("--out", type=Path, default=FIXTURES, help="the folder to write to")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--count", type=int, default=560, help="random cases, in all")
+    parser.add_argument("--count", type=int, default=700, help="random cases, in all")
     parser.add_argument("--elements", type=int, default=40, help="the most in a random shape")
     parser.add_argument("--verify", type=Path, nargs="+", metavar="FILE", help="check, not write")
     options = parser.parse_args()

@@ -201,7 +201,7 @@ SIGNED: dict[str, Callable[..., Any]] = {
     "burn_aten.swiglu": gated(aten.silu.default),
     "burn_aten.geglu": gated(gelu),
 } | prefixed(
-    unchanged("_log_softmax log_softmax.int glu silu")
+    unchanged("_log_softmax log_softmax.int glu silu layer_norm")
     | {
         "_log_softmax.out": into_out(aten._log_softmax.default, ordered=True),
         "glu.out": into_out(aten.glu.default, any_float=True),

@@ -262,4 +262,20 @@ def activation(draw: Draw) -> Call:
     return call(op, x, form) if op == "gelu" else call(op, x)
 
 
-FAMILIES = {"views": view, "extrema": extremum, "norms": norm, "activations": activation}
+def layer(draw: Draw) -> Call:
+    dtype, shape = draw.dtype(MOSTLY_F32), draw.shape(least_rank=1)
+    x = draw.tensor(dtype, shape, [0.0, 12, -300] + ([] if draw.gradient else [NAN, INF]))
+    trailing = shape[-draw.choice([1, 1, 2]) :]
+    weight, bias = (draw.tensor(dtype, trailing) if draw.chance(0.7) else None for _ in range(2))
+    draw.wrt = draw.randint(0, (weight is not None) + (bias is not None))
+    sizes = [*trailing, 2] if draw.chance(0.03) else trailing
+    return call("layer_norm", x, sizes, weight, bias, *draw.choice([[], [1e-3], [0.25, False]]))
+
+
+FAMILIES = {
+    "views": view,
+    "extrema": extremum,
+    "norms": norm,
+    "activations": activation,
+    "layers": layer,
+}

@@ -31,7 +31,10 @@ from operators import OPERATORS
 from oracle import answer
 
 # Other names under which PyTorch dispatches the same computation.
-ALIASES = {"_fused_rms_norm.default": "rms_norm.default"}
+ALIASES = {
+    "_fused_rms_norm.default": "rms_norm.default",
+    "native_layer_norm.default": "layer_norm.default",
+}
 # Arguments that do not change the values, and that burn-aten has defaults for.
 IGNORED = {"memory_format", "implicit"}
 

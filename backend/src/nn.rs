@@ -8,6 +8,7 @@
 //! | [`Gelu`] | `Gelu` |
 //! | [`Glu`] | `GLU` |
 //! | [`SwiGlu`] | `SwiGlu` |
+//! | [`LayerNorm`] | `LayerNorm` |
 //! | [`RmsNorm`] | `RmsNorm` |
 //! | [`GeGlu`], [`Softmax`], [`LogSoftmax`] | none |
 //!
@@ -27,6 +28,7 @@ pub use crate::operators::{
     activation::Gelu,
     gate::{GeGlu, GeGluConfig, SwiGlu, SwiGluConfig},
     glu::Glu,
+    layer_norm::{LayerNorm, LayerNormConfig},
     rms_norm::{RmsNorm, RmsNormConfig},
     softmax::{LogSoftmax, Softmax},
 };

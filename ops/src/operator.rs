@@ -32,6 +32,7 @@ macro_rules! with_operators {
             gate: Gate GateBackward;
             glu: Glu GluBackward;
             join: Join;
+            layer_norm: LayerNorm LayerNormBackward;
             norm: Norm NormBackward;
             pad: Pad;
             rms_norm: RmsNorm RmsNormBackward;

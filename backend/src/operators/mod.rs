@@ -16,6 +16,7 @@ pub(crate) mod extrema;
 pub(crate) mod gate;
 pub(crate) mod glu;
 pub(crate) mod item;
+pub(crate) mod layer_norm;
 pub(crate) mod norm;
 pub(crate) mod paddle;
 pub(crate) mod reshapes;
@@ -42,6 +43,7 @@ macro_rules! with_functions {
             gate: geglu swiglu;
             glu: glu glu_out;
             item: item sym_size;
+            layer_norm: layer_norm;
             norm: complex_norm norm norm_dims vector_norm;
             paddle: reverse reverse_list slice_axes slice_planned;
             reshapes: flatten reshape squeeze unsqueeze view;

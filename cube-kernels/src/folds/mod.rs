@@ -3,6 +3,7 @@
 //! A merge that needs a maximum shares that with its team first, and then only plain sums.
 
 pub mod extremum;
+pub mod moments;
 pub mod powers;
 pub mod softmax;
 pub mod squares;

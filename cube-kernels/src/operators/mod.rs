@@ -9,6 +9,7 @@ mod extrema;
 mod gate;
 mod glu;
 mod join;
+mod layer_norm;
 mod norm;
 mod normalization;
 mod pad;

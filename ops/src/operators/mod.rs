@@ -14,6 +14,7 @@ pub mod extrema;
 pub mod gate;
 pub mod glu;
 pub mod join;
+pub mod layer_norm;
 pub mod norm;
 mod normalization;
 pub mod pad;

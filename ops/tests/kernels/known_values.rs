@@ -7,6 +7,7 @@ use burn_aten_ops::{
         activation::{Activate, Activation},
         arg_extremum::ArgExtremum,
         extrema::Side,
+        layer_norm::LayerNorm,
         norm::Norm,
         softmax::{Softmax, SoftmaxForm},
     },
@@ -44,6 +45,17 @@ fn norms_neither_overflow_nor_underflow() {
             );
         }
     }
+}
+
+#[test]
+fn layer_norm_neither_cancels_nor_overflows() {
+    let norm = |eps| Call::from(LayerNorm::new(&[4], &[4], eps).unwrap());
+    let (pattern, root) = ([3.0, -1.0, -3.0, 1.0], 5f64.sqrt());
+    for (mean, unit) in [(1e7, 1.0), (0.0, 1e38), (2e38, 4e37), (0.0, 1e-30)] {
+        let x = pattern.map(|step| mean + step * unit);
+        assert_gives(norm(0.0), DType::F32, &x, &pattern.map(|step| step / root));
+    }
+    assert_gives(norm(1e-5), DType::F32, &[1e30; 4], &[0.0; 4]);
 }
 
 #[test]

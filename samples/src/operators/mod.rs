@@ -8,6 +8,7 @@ mod extrema;
 mod gate;
 mod glu;
 mod join;
+mod layer_norm;
 mod norm;
 mod pad;
 mod rms_norm;

@@ -34,6 +34,11 @@ pub const KERNELS: &[(&str, Operator)] = &[
         let [_, rows, columns] = x.dims();
         aten::rms_norm(x.clone(), [rows, columns], Some(aten::select(x, 0, 1)), Some(1e-3))
     }),
+    ("layer_norm", |x| {
+        let [_, rows, columns] = x.dims();
+        let [weight, bias] = [0, 1].map(|at| Some(aten::select(x.clone(), 0, at)));
+        aten::layer_norm(x, [rows, columns], weight, bias, 1e-3)
+    }),
     ("max", |x| lifted(aten::max(x))),
     ("min_dim", |x| aten::min_dim(x, 1, KeepDim).0),
     ("amax", |x| lifted(aten::amax(x, &[0, 2], DropDim))),

@@ -20,7 +20,7 @@ macro_rules! fixtures {
         include_str!(concat!("../../fixtures/cases/", stringify!($name), ".jsonl"))
     };
 }
-fixtures!(activations edges extrema norms small views);
+fixtures!(activations edges extrema layers norms small views);
 
 fn check(name: &str, device: &Device, cases: &str) {
     let (replayer, mut differences) = (Replayer::new(device.clone()), Vec::new());

@@ -102,6 +102,26 @@ fn rms_norm_takes_the_configuration_and_the_weights_of_burns() {
 }
 
 #[test]
+fn layer_norm_takes_the_configuration_and_the_weights_of_burns() {
+    on_every_device(|name, device| {
+        for bias in [Some(3.0), None] {
+            let config = stock::LayerNormConfig::new(2).with_epsilon(0.5).with_bias(bias.is_some());
+            let mut theirs = config.init(device);
+            theirs.gamma = Param::from_data([2.0f32, -0.5], device);
+            theirs.beta = bias.map(|bias| Param::from_data([bias as f32; 2], device));
+            let ours = read::<burn_aten::nn::LayerNormConfig>(&config).init(device);
+
+            let row = |[a, b]: [f64; 2]| {
+                let unit = (a - b) / ((a - b).powi(2) + 4.0 * 0.5).sqrt();
+                [2.0 * unit, 0.5 * unit].map(|y| y + bias.unwrap_or(0.0))
+            };
+            let y = ours.load_record(saved(theirs)).forward(matrix(X, device));
+            assert_close(name, y, &X.map(row).concat());
+        }
+    });
+}
+
+#[test]
 fn swiglu_takes_the_configuration_and_the_weights_of_burns() {
     on_every_device(|name, device| {
         for layout in [LinearLayout::Row, LinearLayout::Col] {

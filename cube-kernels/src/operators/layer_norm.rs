@@ -1,0 +1,76 @@
+//! `layer_norm`: `rms_norm` of each lane less its mean, plus a bias.
+
+use burn_aten_ops::operators::{
+    layer_norm::{LayerNorm, LayerNormBackward},
+    sum::Sum,
+};
+
+use super::{
+    normalization::{Centering, Routine, Spread},
+    prelude::*,
+};
+use crate::{
+    folds::{moments::Moments, squares::Squares},
+    number::fenced,
+};
+
+impl Lower for LayerNorm {
+    fn lower(&self, planner: &mut Planner, inputs: &[Operand], outputs: &[Operand]) -> Checked<()> {
+        let [weight, bias] = self.parameters().map(|at| at.map(|at| &inputs[at]));
+        let routine = Routine { centering: Mean, dims: self.dims, eps: self.eps };
+        routine.forward(planner, &inputs[0], weight, bias, &outputs[0])
+    }
+}
+
+impl Lower for LayerNormBackward {
+    fn lower(&self, planner: &mut Planner, inputs: &[Operand], outputs: &[Operand]) -> Checked<()> {
+        let (outputs, dbias) = outputs.split_at(1 + usize::from(self.weight_grad));
+        if self.bias_grad.is_some() {
+            let dims = self.dims.complement(inputs[0].layout.shape.len());
+            Sum { dims }.lower(planner, &inputs[..1], dbias)?;
+        }
+        Routine { centering: Mean, dims: self.dims, eps: self.eps }
+            .backward(planner, inputs, outputs)
+    }
+}
+
+/// The mean in two parts: the lane's first element, and the mean distance from that. As one float,
+/// a large mean would lose the digits in which the elements differ.
+#[derive(Clone, Copy, Debug)]
+struct Mean;
+
+#[cube]
+impl Centering for Mean {
+    const SUBTRACTS_MEAN: bool = true;
+    /// The difference of two halves cannot overflow.
+    const GAIN: f64 = 0.5;
+
+    type Fold = Moments;
+
+    fn state(x: Num, first: Num, y: Num, #[comptime] has_dot: bool) -> Moments {
+        Moments {
+            count: num(1.0),
+            mean: Self::deviation(x, halved(first), num(0.0)),
+            other: y,
+            squares: Squares { scale: num(0.0), sum: num(0.0), dot: num(0.0), has_dot },
+        }
+    }
+
+    fn spread(whole: &Moments, first: Num) -> Spread {
+        Spread {
+            origin: halved(first),
+            offset: whole.mean,
+            squares: whole.squares.clone(),
+            other: whole.other,
+        }
+    }
+
+    fn deviation(x: Num, origin: Num, offset: Num) -> Num {
+        fenced(x * num(Self::GAIN) - origin) - offset
+    }
+}
+
+#[cube]
+fn halved(first: Num) -> Num {
+    fenced(first * num(Mean::GAIN))
+}
