@@ -49,7 +49,7 @@ pub const fn power_of_two(exponent: i32) -> f64 {
     f64::from_bits(((1023 + exponent) as u64) << 52)
 }
 
-/// A vector of a [`Real`] type. Each function gives NaN for NaN.
+/// A vector of `f32` or `f64`. Each function gives NaN for NaN.
 pub trait Floats<S: Simd>: SimdFloat<S, Element: Real> {
     /// A vector like this one, full of `value`.
     #[inline(always)]
