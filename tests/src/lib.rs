@@ -16,7 +16,11 @@ use burn_aten_cli::device;
 pub fn on_every_device(test: impl Fn(&str, &Device)) {
     match env::var("BURN_ATEN_DEVICES") {
         Ok(names) => on(names.split(',').map(str::trim), test),
-        Err(_) => on(device::compiled(), test),
+        Err(_) => {
+            // With `--workspace` the command's default features build this device in, but not its tests.
+            let has_tests = |&name: &&str| name != "decorated" || cfg!(feature = "remote");
+            on(device::compiled().into_iter().filter(has_tests), test);
+        }
     }
 }
 
