@@ -35,6 +35,7 @@ impl Planner<'_> {
         self.schedule(Task::map(Fill).parameter(value).output(y).in_own_dtype())
     }
 
+    /// `x` has elements, as every input of an operator does.
     pub(crate) fn copy(&mut self, x: &Operand, y: &Operand) -> Checked<()> {
         let task = Task::map(Identity).input(x).output(y).in_own_dtype();
         let Some(squares) = transposed(&task.flat_walk()) else { return self.schedule(task) };
@@ -68,8 +69,7 @@ fn transposed(walk: &Walk) -> Option<Walk> {
     let densest = moving.min_by_key(|&at| input_spacing(at))?;
     let sides = [walk.reduced[0], walk.reduced[densest]];
     let pays = input_spacing(0) > input_spacing(densest)
-        && sides.iter().all(|side| side.len >= SQUARE_SIDE / 2)
-        && walk.reduced.iter().all(|each| each.len > 0);
+        && sides.iter().all(|side| side.len >= SQUARE_SIDE / 2);
     pays.then(|| {
         let mut kept = walk.reduced.clone();
         kept.remove(densest);

@@ -135,7 +135,7 @@ impl Task {
         Self { widens: false, ..self }
     }
 
-    /// The type to compute in, which has 32 bits or more.
+    /// The type to compute in. A move keeps its own, and all else is widened to 32 bits or more.
     pub fn dtype(&self) -> DType {
         match self.guide().dtype {
             own if !self.widens => own,
