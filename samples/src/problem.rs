@@ -3,7 +3,7 @@
 use burn_aten_ops::{
     DType,
     operator::Call,
-    shape::{DimSet, Dims, Spec},
+    shape::{DimSet, Dims, Layout, Spec, View},
 };
 
 use crate::{
@@ -47,6 +47,8 @@ enum Values {
     /// It is the tensor under test, with the problem's layout and fill.
     Tested,
     Ordinary,
+    /// Ordinary, and well above zero.
+    Positive,
     /// Indices below this.
     Below(usize),
     /// The first result of this call on the tensor under test.
@@ -61,6 +63,11 @@ impl Recipe {
 
     pub(crate) fn indices(shape: &[usize], dtype: DType, below: usize) -> Self {
         Self { spec: Spec::new(shape, dtype), values: Values::Below(below) }
+    }
+
+    /// The same with values well above zero, as a divisor has.
+    pub(crate) fn positive(self) -> Self {
+        Self { values: Values::Positive, ..self }
     }
 }
 
@@ -98,13 +105,17 @@ impl Problem {
         self.samples(&mut rng).into_iter().map(move |sample| self.case(sample, None, &mut rng))
     }
 
-    /// Makes the tensors of `sample`. The first tensor under test is `given`, if that fits.
+    /// Makes the tensors of `sample`. The first tensor under test is `given`, if that has as
+    /// many elements.
     pub fn case(&self, sample: Sample, mut given: Option<&Host>, rng: &mut Rng) -> Case {
-        let mut tested = |spec: &Spec, rng: &mut Rng| match given.take_if(|x| x.spec() == *spec) {
-            Some(x) => x.clone(),
-            None => {
-                let values = self.fill.values(spec.dtype, spec.shape.iter().product(), rng);
-                Host::new(spec.dtype, self.arrangement.layout(&spec.shape, rng), values)
+        let mut tested = |spec: &Spec, rng: &mut Rng| {
+            let len: usize = spec.shape.iter().product();
+            match given.take_if(|x| x.dtype == spec.dtype && x.layout.len() == len) {
+                Some(x) => reshaped(x, &spec.shape),
+                None => {
+                    let values = self.fill.values(spec.dtype, len, rng);
+                    Host::new(spec.dtype, self.arrangement.layout(&spec.shape, rng), values)
+                }
             }
         };
         let (mut inputs, mut tested_at) = (Vec::<Host>::new(), None);
@@ -117,6 +128,7 @@ impl Problem {
                     continue;
                 }
                 Values::Ordinary => Fill::Ordinary.values(spec.dtype, len, rng),
+                Values::Positive => (0..len).map(|_| 2.0 + 1.5 * rng.signed()).collect(),
                 Values::Below(bound) => (0..len).map(|_| rng.below(bound) as f64).collect(),
                 Values::ResultOf(call) => {
                     let x = tested_at
@@ -159,6 +171,11 @@ impl Problem {
         self.dims.collapse(&self.shape)
     }
 
+    /// The number of lanes, and their length.
+    pub(crate) fn lanes(&self) -> [usize; 2] {
+        [self.dims.complement(self.shape.len()), self.dims].map(|dims| dims.extent(&self.shape))
+    }
+
     /// Whether the lanes have elements.
     pub(crate) fn has_elements(&self) -> bool {
         self.dims.extent(&self.shape) > 0
@@ -185,4 +202,22 @@ impl Problem {
             self.arrangement
         }
     }
+}
+
+/// `x` in another shape. It stays in its buffer if strides can express that.
+fn reshaped(x: &Host, shape: &Dims) -> Host {
+    let mut result = x.clone();
+    if x.layout.shape != *shape {
+        match x.layout.viewed(&View::Reshape(shape.clone())) {
+            Some(layout) => result.layout = layout,
+            None => result = Host::new(x.dtype, Layout::contiguous(shape), x.values()),
+        }
+    }
+    result
+}
+
+/// `size` if it is at most `most`. Larger sizes wrap into the upper half of that range, so they
+/// still vary.
+pub(crate) fn capped(size: usize, most: usize) -> usize {
+    if size <= most { size } else { most - size % most.div_ceil(2) }
 }

@@ -29,6 +29,14 @@ impl Want {
         }
     }
 
+    /// The value, and the size of the terms behind it.
+    pub(crate) fn parts(self) -> (f64, f64) {
+        match self {
+            Near(value, scale) => (value, scale),
+            _ => (self.value(), 0.0),
+        }
+    }
+
     pub fn times(self, factor: f64) -> Self {
         match self {
             Near(value, scale) => Near(value * factor, scale * factor.abs()),
@@ -102,4 +110,10 @@ pub(crate) fn summed(terms: &[f64]) -> Want {
 
 pub(crate) fn product(a: &[f64], b: &[f64]) -> Vec<f64> {
     a.iter().zip(b).map(|(a, b)| a * b).collect()
+}
+
+/// The sum of the products, and the sum of their sizes.
+pub(crate) fn dot(a: &[f64], b: &[f64]) -> (f64, f64) {
+    let terms = a.iter().zip(b).map(|(a, b)| a * b);
+    terms.fold((0.0, 0.0), |(sum, size), term| (sum + term, size + term.abs()))
 }

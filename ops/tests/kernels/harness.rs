@@ -5,8 +5,16 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind},
 };
 
-use burn_aten_ops::cpu::{self, Produced};
-use burn_aten_samples::{Case, host::Host};
+use burn_aten_ops::{
+    DType,
+    cpu::{self, Produced},
+};
+use burn_aten_samples::{
+    Case,
+    generate::{Arrangement, Fill, Rng},
+    host::Host,
+};
+use rayon::ThreadPoolBuilder;
 
 pub type Verdict = Result<(), String>;
 
@@ -15,6 +23,13 @@ pub fn fresh(produced: Produced) -> Host {
         Produced::Fresh(buffer) => Host::from_buffer(buffer),
         _ => panic!("the result is in a buffer that was not on offer"),
     }
+}
+
+/// Ordinary values.
+pub fn ordinary(shape: &[usize], dtype: DType, arrangement: Arrangement, rng: &mut Rng) -> Host {
+    let layout = arrangement.layout(shape, rng);
+    let values = Fill::Ordinary.values(dtype, layout.len(), rng);
+    Host::new(dtype, layout, values)
 }
 
 /// Checks every case, with shared inputs and new outputs.
@@ -33,6 +48,25 @@ pub fn check_with(cases: impl IntoIterator<Item = Case>, run: impl Fn(&Case) -> 
                 .map_err(|_| "it panicked".to_owned())
                 .and_then(|outputs| case.compare(&outputs, &wants, 1.0))
                 .map_err(|fault| format!("at level {name}: {fault}"))
+        })
+    });
+}
+
+/// Checks that each of these numbers of threads gives the bits that one thread does.
+pub fn check_threads(cases: impl IntoIterator<Item = Case>, counts: &[usize]) {
+    let pool = |count: usize| ThreadPoolBuilder::new().num_threads(count).build().unwrap();
+    let (one, others) = (pool(1), counts.iter().copied().map(pool).collect::<Vec<_>>());
+    judge(cases, |case| {
+        let bits = || case.on_cpu().iter().flat_map(Host::bits).collect::<Vec<_>>();
+        let want = one.install(bits);
+        others.iter().zip(counts).try_for_each(|(pool, count)| {
+            let got = pool.install(bits);
+            match want.iter().zip(&got).position(|(a, b)| a != b) {
+                Some(at) => {
+                    Err(format!("element {at}: {:#x}, and {:#x} on {count}", want[at], got[at]))
+                }
+                None => Ok(()),
+            }
         })
     });
 }

@@ -3,10 +3,12 @@
 mod harness;
 
 mod accuracy;
+mod attention;
 mod engine;
 mod known_values;
 mod layouts;
 mod memory;
+mod products;
 mod reuse;
 mod rules;
 mod sweeps;

@@ -15,6 +15,7 @@ use burn_aten_ops::{
     operator::Call,
     operators::{
         arg_extremum::ArgExtremum,
+        attention::{Attention, AttentionBackward},
         extrema::{Extrema, Side},
         norm::Norm,
         sum::Sum,
@@ -27,7 +28,7 @@ use burn_aten_samples::{
 };
 use rayon::ThreadPoolBuilder;
 
-use crate::harness::fresh;
+use crate::harness::{fresh, ordinary};
 
 thread_local! {
     /// Set on the counting test's pool alone, so that the tests which run meanwhile do not count.
@@ -128,6 +129,38 @@ fn a_reduction_of_any_layout_allocates_a_small_fraction_of_its_input() {
             }
         }
     }
+}
+
+#[test]
+fn attention_allocates_in_proportion_to_the_length() {
+    let _turn = COUNTER.lock();
+    let thread = ThreadPoolBuilder::new().num_threads(1).start_handler(|_| COUNTED.set(true));
+    let thread = thread.build().unwrap();
+    // A buffer from the pool would not be counted.
+    let limit = cpu::pool::limit();
+    cpu::pool::set_limit(0);
+    cpu::pool::empty();
+    let forward = Call::from(Attention { scale: 0.1, causal: false });
+    let backward = Call::from(AttentionBackward { scale: 0.1, causal: false, mask_grad: false });
+    for (call, operands) in [(forward, 3), (backward, 4)] {
+        let peak = |len: usize| {
+            let rng = &mut Rng(0);
+            let x = ordinary(&[1, 1, len, 8], DType::F32, Arrangement::Contiguous, rng);
+            let padding = ordinary(&[1, 1, 1, len], DType::Bool, Arrangement::Contiguous, rng);
+            thread.install(|| {
+                let inputs = std::iter::repeat_n(&x, operands).chain([&padding]);
+                let sources: Vec<_> = inputs.map(|x| Source::Shared(x.input())).collect();
+                let before = LIVE.load(SeqCst);
+                PEAK.store(before, SeqCst);
+                cpu::run(&call, &sources, None).unwrap();
+                PEAK.load(SeqCst) - before
+            })
+        };
+        // The first call allocates what the thread then keeps. All the scores would grow 16 times.
+        let [_, short, long] = [1024, 1024, 4096].map(peak);
+        assert!(long <= 5 * short, "{call:?}: {short} bytes, then {long}");
+    }
+    cpu::pool::set_limit(limit);
 }
 
 #[test]

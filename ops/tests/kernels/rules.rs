@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use burn_aten_ops::{
     DType,
-    operator::{Call, Operation, Saved},
+    operator::{Call, Operation, Pass, Saved},
     shape::{Layout, Spec},
 };
 use burn_aten_samples::{
@@ -14,8 +14,12 @@ use burn_aten_samples::{
 };
 
 fn samples(shape: &[usize], dims: &[usize]) -> Vec<(Call, Vec<Spec>)> {
+    seeded_samples(shape, dims, 0)
+}
+
+fn seeded_samples(shape: &[usize], dims: &[usize], seed: u64) -> Vec<(Call, Vec<Spec>)> {
     let specs = |Sample { call, inputs }| (call, inputs.into_iter().map(|x| x.spec).collect());
-    Problem::plain(shape, dims).samples(&mut Rng(0)).into_iter().map(specs).collect()
+    Problem::plain(shape, dims).samples(&mut Rng(seed)).into_iter().map(specs).collect()
 }
 
 #[test]
@@ -25,28 +29,47 @@ fn every_operator_has_a_sample() {
     assert_eq!(sampled, Call::VARIANTS.iter().copied().collect());
 }
 
+/// Whether an input is one that no gradient reaches.
+fn is_constant(call: &Call, at: usize, spec: &Spec) -> bool {
+    !spec.dtype.is_float() || matches!((call, at), (Call::CrossEntropy(_) | Call::Rotary(_), 1..))
+}
+
+/// The specs of what a pass gives for the gradient of the first output.
+fn results(pass: &Pass, inputs: &[Spec], outputs: &[Spec]) -> Vec<Spec> {
+    let saved = pass.saved.iter().map(|saved| match *saved {
+        Saved::Input(at) => &inputs[at],
+        Saved::Output(at) => &outputs[at],
+        Saved::ThisOutput => &outputs[0],
+    });
+    let mut specs: Vec<Spec> = saved.cloned().collect();
+    specs.insert(pass.grad_at, outputs[0].clone());
+    pass.operations.iter().fold(specs, |specs, operation| match (operation, &specs[..]) {
+        (Operation::Call(call), _) => call.outputs(&specs).unwrap().to_vec(),
+        (Operation::View(view), [x]) if view.fits(&x.shape) => {
+            vec![Spec::new(&view.shape(&x.shape), x.dtype)]
+        }
+        _ => panic!("{operation:?} does not take {specs:?}"),
+    })
+}
+
 #[test]
 fn a_gradient_has_the_spec_of_its_input() {
-    for (call, inputs) in samples(&[3, 4, 6], &[1]) {
+    // Some operators draw their options, so one seed does not give them all.
+    for (call, inputs) in (0..12).flat_map(|seed| seeded_samples(&[3, 4, 6], &[1], seed)) {
         let outputs = call.outputs(&inputs).unwrap();
         for chosen in 1..1 << inputs.len() {
             let wanted: Vec<bool> = (0..inputs.len()).map(|at| chosen >> at & 1 == 1).collect();
             let Some(gradient) = call.gradient(&inputs, &wanted) else { continue };
-            let saved = gradient.saved.iter().map(|saved| match *saved {
-                Saved::Input(at) => &inputs[at],
-                Saved::Output(at) => &outputs[at],
-                Saved::ThisOutput => &outputs[0],
-            });
-            let mut specs: Vec<Spec> = [&outputs[0]].into_iter().chain(saved).cloned().collect();
-            for operation in &gradient.operations {
-                let Operation::Call(backward) = operation else { panic!("{call:?} needs a view") };
-                specs = backward.outputs(&specs).unwrap().to_vec();
+            for pass in &gradient.passes {
+                let of_inputs: Vec<Spec> =
+                    pass.of_inputs.iter().map(|&at| inputs[at].clone()).collect();
+                assert_eq!(results(pass, &inputs, &outputs), of_inputs, "{call:?} for {wanted:?}");
             }
-            let of_inputs: Vec<Spec> =
-                gradient.of_inputs.iter().map(|&at| inputs[at].clone()).collect();
-            assert_eq!(specs, of_inputs, "{call:?} for {wanted:?}");
-            let is_served = |at: usize| !wanted[at] || gradient.of_inputs.contains(&at);
-            assert!((0..inputs.len()).all(is_served), "{call:?} for {wanted:?}");
+            for at in (0..inputs.len()).filter(|&at| wanted[at]) {
+                let serving = gradient.passes.iter().filter(|pass| pass.of_inputs.contains(&at));
+                assert_eq!(serving.count(), 1, "{call:?} for {wanted:?}");
+                assert!(!is_constant(&call, at, &inputs[at]), "{call:?} for {wanted:?}");
+            }
         }
     }
 }

@@ -3,11 +3,9 @@
 use burn_aten_samples::{
     Case, Problem,
     generate::{Arrangement, FLOATS, Fill, OTHERS, Rng},
-    host::Host,
 };
-use rayon::ThreadPoolBuilder;
 
-use crate::harness::{check, judge};
+use crate::harness::{check, check_threads};
 
 type Geometry = (&'static [usize], &'static [usize]);
 
@@ -166,15 +164,5 @@ fn large_tensors() {
 
 #[test]
 fn one_thread_and_three_give_the_same_bits() {
-    let pools = [1, 3].map(|count| ThreadPoolBuilder::new().num_threads(count).build().unwrap());
-    judge(large(100), |case| {
-        let [one, three] = pools.each_ref().map(|pool| {
-            let outputs = pool.install(|| case.on_cpu());
-            outputs.iter().flat_map(Host::bits).collect::<Vec<_>>()
-        });
-        match one.iter().zip(&three).position(|(a, b)| a != b) {
-            Some(at) => Err(format!("element {at}: {:#x} and {:#x}", one[at], three[at])),
-            None => Ok(()),
-        }
-    });
+    check_threads(large(100), &[3]);
 }

@@ -10,7 +10,7 @@ use burn_aten_ops::{
 
 use super::{extrema::winner, prelude::*};
 
-const INDICES: [DType; 2] = [DType::I64, DType::I32];
+pub(super) const INDICES: [DType; 2] = [DType::I64, DType::I32];
 
 impl Sampled for ArgExtremum {
     const TAKES_ANY_DTYPE: bool = true;

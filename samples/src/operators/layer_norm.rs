@@ -64,16 +64,7 @@ impl Sampled for LayerNormBackward {
             for (i, (sum, size)) in dweight.iter_mut().enumerate() {
                 (*sum, *size) = (*sum + g[i] * unit[i], *size + g[i].abs() * sizes[i]);
             }
-            let (g, n) = (weighted(g, inputs.get(2)), unit.len() as f64);
-            let ((sum, sum_size), dot, dot_size) =
-                (total(&g), total(&product(&g, &unit)).0, total(&product(&g, &sizes)).1);
-            let dx = |i: usize| {
-                Near(
-                    g[i] - (sum + unit[i] * dot) / n,
-                    g[i].abs() + (sum_size + sizes[i] * dot_size) / n,
-                )
-            };
-            (0..g.len()).map(|i| dx(i).times(1.0 / deviation)).collect()
+            input_gradient(&weighted(g, inputs.get(2)), &unit, &sizes, deviation)
         });
         let dweight = self
             .weight_grad
@@ -85,9 +76,19 @@ impl Sampled for LayerNormBackward {
     }
 }
 
+/// The gradient of a lane, from the gradient `g` of what [`standardized`] makes of it.
+pub(super) fn input_gradient(g: &[f64], unit: &[f64], sizes: &[f64], deviation: f64) -> Vec<Want> {
+    let ((sum, sum_size), n) = (total(g), unit.len() as f64);
+    let (dot, dot_size) = (total(&product(g, unit)).0, total(&product(g, sizes)).1);
+    let dx = |i: usize| {
+        Near(g[i] - (sum + unit[i] * dot) / n, g[i].abs() + (sum_size + sizes[i] * dot_size) / n)
+    };
+    (0..g.len()).map(|i| dx(i).times(1.0 / deviation)).collect()
+}
+
 /// The lane less its mean and over its standard deviation, the size of the terms behind each
 /// element of that, and the deviation. A large mean excuses no error.
-fn standardized(x: &[f64], eps: f64) -> (Vec<f64>, Vec<f64>, f64) {
+pub(super) fn standardized(x: &[f64], eps: f64) -> (Vec<f64>, Vec<f64>, f64) {
     // The second round takes out what rounding left of the mean.
     let centered = |x: &[f64]| {
         let mean = total(x).0 / x.len() as f64;

@@ -2,22 +2,42 @@
 //! PyTorch's rules for ties, zeros and NaN.
 
 mod activation;
+mod adam_w;
 mod arg_extremum;
+mod attention;
 mod copy;
+mod cross_entropy;
 mod extrema;
 mod gate;
 mod glu;
+mod group_norm;
 mod join;
 mod layer_norm;
+mod logsumexp;
+mod masked_softmax;
+mod matmul;
+mod mean;
 mod norm;
 mod pad;
 mod rms_norm;
+mod rotary;
+mod scale;
 mod softmax;
 mod sum;
+mod tanh;
 
-use burn_aten_ops::{operator::Call, shape::Dims};
+use burn_aten_ops::{
+    DType,
+    operator::Call,
+    shape::{Dims, Layout, View},
+};
 
-use crate::{Problem, Recipe, Sample, generate::Rng, host::Host, reference::Want};
+use crate::{
+    Problem, Recipe, Sample,
+    generate::Rng,
+    host::{Host, positions},
+    reference::Want,
+};
 
 /// What every operator's file uses.
 mod prelude {
@@ -27,10 +47,11 @@ mod prelude {
     pub(super) use crate::{
         Problem, Recipe,
         generate::Rng,
+        problem::capped,
         reference::{
             Lanes,
             Want::{self, Any, Exact, Near},
-            product, summed, total,
+            dot, product, summed, total,
         },
     };
 }
@@ -41,8 +62,24 @@ type Samples<T> = Vec<(T, Vec<Recipe>)>;
 /// An input as the reference sees it.
 struct Tensor {
     shape: Dims,
+    dtype: DType,
     /// In row-major order.
     values: Vec<f64>,
+}
+
+impl Tensor {
+    /// Its values when it is broadcast to `shape`.
+    fn broadcast(&self, shape: &[usize]) -> Vec<f64> {
+        let view = View::Expand(Dims::from_slice(shape));
+        let layout = Layout::contiguous(&self.shape).viewed(&view).unwrap();
+        positions(&layout).into_iter().map(|at| self.values[at]).collect()
+    }
+
+    /// Row `at` of those along its last dim.
+    fn row(&self, at: usize) -> &[f64] {
+        let len = self.shape[self.shape.len() - 1];
+        &self.values[at * len..][..len]
+    }
 }
 
 /// What the tests need of an operator.
@@ -73,7 +110,11 @@ macro_rules! define_lists {
 
         /// Each output of `call`, in row-major order.
         pub fn reference(call: &Call, inputs: &[Host]) -> Vec<Vec<Want>> {
-            let tensor = |x: &Host| Tensor { shape: x.layout.shape.clone(), values: x.values() };
+            let tensor = |x: &Host| Tensor {
+                shape: x.layout.shape.clone(),
+                dtype: x.dtype,
+                values: x.values(),
+            };
             let inputs: Vec<_> = inputs.iter().map(tensor).collect();
             match call { $($(Call::$operator(operator) => operator.reference(&inputs),)*)* }
         }

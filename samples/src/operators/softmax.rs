@@ -46,7 +46,7 @@ impl Sampled for SoftmaxBackward {
     }
 }
 
-fn softmax(form: SoftmaxForm, x: &[f64]) -> Vec<Want> {
+pub(super) fn softmax(form: SoftmaxForm, x: &[f64]) -> Vec<Want> {
     if form == SoftmaxForm::Safe && x.iter().all(|&x| x == f64::NEG_INFINITY) {
         return vec![Near(0.0, 0.0); x.len()];
     }
@@ -58,6 +58,12 @@ fn softmax(form: SoftmaxForm, x: &[f64]) -> Vec<Want> {
         _ => Near(gap.exp() / sum, gap.exp() / sum * (1.0 - gap.max(-800.0) / 16.0)),
     };
     x.iter().map(|x| y(x - top)).collect()
+}
+
+/// Each probability with the size of its terms, for a result that multiplies it. That size allows
+/// for an exponential that underflowed before the product.
+pub(super) fn probabilities(form: SoftmaxForm, x: &[f64]) -> Vec<(f64, f64)> {
+    softmax(form, x).into_iter().map(Want::parts).map(|(p, size)| (p, size + 1e-30)).collect()
 }
 
 fn softmax_backward(form: SoftmaxForm, g: &[f64], y: &[f64]) -> Vec<Want> {
