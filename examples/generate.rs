@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use burn_aten_cli::{device::DeviceArgs, exit};
 use burn_aten_examples::{
     hub::Hub,
-    llama::{Generation, Llama, LlamaConfig, Ops, Tokenizer},
+    llama::{Generation, Llama, LlamaConfig, Ops, Precision, Tokenizer},
     sampling::Sampler,
 };
 use clap::Parser;
@@ -40,6 +40,9 @@ struct Args {
     /// Whose operators the model runs on
     #[arg(long, value_enum, default_value_t = Ops::Ours)]
     ops: Ops,
+    /// Widen half-precision weights to f32, as is done anyway off flex and with --ops stock
+    #[arg(long)]
+    f32: bool,
     #[command(flatten)]
     device: DeviceArgs,
 }
@@ -60,7 +63,10 @@ fn generate(args: &Args) -> Result<()> {
     let tokenizer = Tokenizer::load(&files)?;
     let prompt = tokenizer.encode(&args.prompt)?;
     config.check_prompt(&prompt)?;
-    let model = Llama::load(&files, &config, &device)?;
+    // On flex our products read halves in place. Elsewhere each would widen its weight first.
+    let keep_halves = args.device.device == "flex" && !args.f32;
+    let precision = if keep_halves { Precision::Stored } else { Precision::F32 };
+    let model = Llama::load_for(&files, &config, args.ops, precision, &device)?;
 
     let mut generation = Generation::new(&model, args.ops, &mut sampler, &prompt)?;
     let mut text = tokenizer.stream(&prompt);

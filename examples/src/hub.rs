@@ -101,7 +101,7 @@ impl ModelFiles {
             match answer.with_context(|| format!("cannot download {name}"))? {
                 Download::Saved(path) => return Ok(path),
                 Download::Forbidden => forbidden = true,
-                Download::Unknown => {}
+                Download::Absent | Download::Unknown => {}
             }
         }
         ensure!(
@@ -115,6 +115,27 @@ impl ModelFiles {
              (a private or gated model needs HF_TOKEN)",
             remote.id
         )
+    }
+
+    /// The path of a file that a model need not have. `name` is the program's own, never a file's.
+    pub(crate) fn optional(&self, name: &'static str) -> Result<Option<PathBuf>> {
+        // This note spares a later run the question, so that a cached model needs no network.
+        let note = self.folder.join(format!("{}.absent", name.replace('/', "-")));
+        let found = self.at_hand(name);
+        let Some(remote) = self.remote.as_ref().filter(|_| found.is_none() && !note.exists())
+        else {
+            return Ok(found);
+        };
+        let answer = remote.download(name, &self.folder);
+        match answer.with_context(|| format!("cannot download {name}"))? {
+            Download::Saved(path) => return Ok(Some(path)),
+            Download::Absent => {
+                // A cache that cannot be written to only costs the question next time.
+                let _ = fs::create_dir_all(&self.folder).and_then(|()| fs::write(note, ""));
+            }
+            Download::Forbidden | Download::Unknown => {}
+        }
+        Ok(None)
     }
 
     fn at_hand(&self, name: &str) -> Option<PathBuf> {
@@ -135,7 +156,8 @@ struct Remote {
 enum Download {
     Saved(PathBuf),
     Forbidden,
-    /// There is no such file, or the hub will not tell a stranger whether there is.
+    Absent,
+    /// The hub will not tell a stranger whether there is such a file.
     Unknown,
 }
 
@@ -148,7 +170,8 @@ impl Remote {
             }
             Err(ApiError::RequestError(error)) => match *error {
                 ureq::Error::Status(403, _) => Ok(Download::Forbidden),
-                ureq::Error::Status(401 | 404, _) => Ok(Download::Unknown),
+                ureq::Error::Status(404, _) => Ok(Download::Absent),
+                ureq::Error::Status(401, _) => Ok(Download::Unknown),
                 error => bail!("{error}"),
             },
             Err(error) => bail!("{error}"),
@@ -167,8 +190,8 @@ impl Remote {
         Progress::init(&mut bar, size.unwrap_or(0), name);
 
         // A download that breaks off must not be taken for the file.
-        fs::create_dir_all(folder)?;
         let (path, partial) = (folder.join(name), folder.join(format!("{name}.{}", process::id())));
+        fs::create_dir_all(path.parent().unwrap_or(folder))?;
         let mut file = fs::File::create(&partial)?;
         if let Err(error) = io::copy(&mut bar.wrap_read(response.into_reader()), &mut file) {
             fs::remove_file(&partial)?;
@@ -178,6 +201,12 @@ impl Remote {
         fs::rename(partial, &path)?;
         Ok(path)
     }
+}
+
+/// Parses one of a model's text files. An error names it.
+pub(crate) fn parse_file<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
+    let text = text_file::read(path);
+    text.and_then(|text| parse(&text)).with_context(|| format!("cannot use {}", path.display()))
 }
 
 fn is_plain_name(name: &str) -> bool {

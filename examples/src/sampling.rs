@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use burn::tensor::Tensor;
 use rand::{RngExt, SeedableRng, distr::weighted::WeightedIndex, rngs::StdRng};
 
-use crate::llama::Ops;
+use crate::Ops;
 
 /// Below this the choice is greedy, since scores divided by less could overflow.
 const LEAST_TEMPERATURE: f64 = 1e-6;

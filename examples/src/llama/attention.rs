@@ -1,12 +1,18 @@
 //! Causal attention, in which a group of query heads shares one head of keys and values.
 
 use anyhow::Result;
-use burn::{module::Module, nn::Linear, tensor::Tensor};
+use burn::{
+    module::Module,
+    tensor::{Tensor, activation::softmax},
+};
+use burn_aten::{AttentionOptions, nn::Linear, scaled_dot_product_attention};
 
-use super::{LlamaConfig, Ops, positions::Positions, weights::Weights};
-
-/// The keys and values of the tokens seen so far, each `[batch * kv_heads, seen, head_size]`.
-pub(super) type Seen = Option<(Tensor<3>, Tensor<3>)>;
+use super::{
+    LlamaConfig, Ops,
+    cache::Seen,
+    positions::{Mask, Positions},
+};
+use crate::weights::Weights;
 
 #[derive(Module, Debug)]
 pub(super) struct Attention {
@@ -33,39 +39,66 @@ impl Attention {
         })
     }
 
-    /// Maps `[batch * length, hidden]` to the same shape, and adds these tokens to `seen`.
+    /// Maps `[batch * length, hidden]` to the same shape, and adds these tokens to those seen.
     pub fn forward(
         &self,
         ops: Ops,
         x: Tensor<2>,
         [batch, length]: [usize; 2],
         positions: &Positions,
-        seen: &mut Seen,
+        [seen_keys, seen_values]: &mut [Seen; 2],
     ) -> Tensor<2> {
         let Self { heads, kv_heads, head_size, .. } = *self;
-        let by_head = |x: Tensor<2>, heads: usize| {
-            ops.permute(ops.view(x, [batch, length, heads, head_size]), [0, 2, 1, 3])
-        };
-        // The queries of a group become the rows of one product, so no key or value is repeated.
-        let by_group = |x: Tensor<4>| {
-            let rows = x.dims()[1] / kv_heads * length;
-            ops.reshape(x, [batch * kv_heads, rows, head_size])
-        };
+        let swap_heads_and_tokens = |x: Tensor<4>| ops.permute(x, [0, 2, 1, 3]);
 
-        let queries = self.query.forward(x.clone()).mul_scalar((head_size as f64).sqrt().recip());
-        let queries = by_group(positions.rotate(ops, by_head(queries, heads)));
-        let [keys, values] = ops.halves(by_head(self.key_value.forward(x), 2 * kv_heads), 1);
-        let (mut keys, mut values) = (by_group(positions.rotate(ops, keys)), by_group(values));
-        if let Some((earlier_keys, earlier_values)) = seen.take() {
-            keys = Tensor::cat(vec![earlier_keys, keys], 1);
-            values = Tensor::cat(vec![earlier_values, values], 1);
-        }
-        *seen = Some((keys.clone(), values.clone()));
+        let queries = ops.linear(&self.query, x.clone());
+        let queries = swap_heads_and_tokens(ops.view(queries, [batch, length, heads, head_size]));
+        let both = ops.linear(&self.key_value, x);
+        let both = ops.view(both, [batch, length, 2 * kv_heads, head_size]);
+        let [keys, values] = ops.halves(both, 2).map(swap_heads_and_tokens);
 
-        let scores = positions.mask(queries.matmul(ops.permute(keys, [0, 2, 1])));
-        let mixed = ops.softmax(scores).matmul(values);
-        let mixed = ops.reshape(mixed, [batch, heads, length, head_size]);
-        let mixed = ops.permute(mixed, [0, 2, 1, 3]);
-        self.output.forward(ops.reshape(mixed, [batch * length, heads * head_size]))
+        let queries = positions.rotate(ops, queries);
+        let keys = seen_keys.append(ops, positions.start, positions.rotate(ops, keys));
+        let values = seen_values.append(ops, positions.start, values);
+        let mixed = match ops {
+            Ops::Ours => attend(queries, keys, values, &positions.mask),
+            Ops::Stock => attend_by_products(queries, keys, values, &positions.mask),
+        };
+        let mixed = ops.reshape(swap_heads_and_tokens(mixed), [batch * length, heads * head_size]);
+        ops.linear(&self.output, mixed)
     }
+}
+
+/// Gives the shape of `queries`, which is `[batch, heads, length, head_size]`.
+fn attend(queries: Tensor<4>, keys: Tensor<4>, values: Tensor<4>, mask: &Mask) -> Tensor<4> {
+    let options = AttentionOptions::new().with_gqa(true);
+    let options = match mask {
+        Mask::None => options,
+        Mask::Causal => options.with_causal(true),
+        Mask::Visible(visible) => options.with_mask(visible.clone()),
+        Mask::Added(_) => unreachable!("only stock Burn is given this mask"),
+    };
+    scaled_dot_product_attention(queries, keys, values, options)
+}
+
+/// The same in stock Burn.
+fn attend_by_products(
+    queries: Tensor<4>,
+    keys: Tensor<4>,
+    values: Tensor<4>,
+    mask: &Mask,
+) -> Tensor<4> {
+    let shape @ [batch, _, _, head_size] = queries.dims();
+    let kv_heads = keys.dims()[1];
+    // The queries of a group become the rows of one product, so no key or value is repeated.
+    let by_group = |x: Tensor<4>| -> Tensor<3> {
+        let [_, heads, length, _] = x.dims();
+        x.reshape([batch * kv_heads, heads / kv_heads * length, head_size])
+    };
+    let queries = by_group(queries).mul_scalar((head_size as f64).sqrt().recip());
+    let mut scores = queries.matmul(by_group(keys).permute([0, 2, 1]));
+    if let Mask::Added(mask) = mask {
+        scores = scores + mask.clone();
+    }
+    softmax(scores, -1).matmul(by_group(values)).reshape(shape)
 }

@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use super::{Cache, Llama, LlamaConfig, Ops};
 use crate::sampling::Sampler;
 
-/// A long prompt goes in by pieces, since attention's scores grow with the square of a piece.
+/// A long prompt goes in by pieces, which bounds the memory that its activations take.
 const PIECE: usize = 256;
 
 /// The tokens that follow a prompt, until the model ends the text or its context is full.
@@ -50,7 +50,7 @@ impl<'a> Generation<'a> {
 
     /// Whether there is no room for another token.
     pub fn context_is_full(&self) -> bool {
-        self.cache.tokens() + self.unseen.len() > self.model.config().context
+        self.cache.tokens + self.unseen.len() > self.model.config().context
     }
 }
 

@@ -6,17 +6,16 @@
 use anyhow::Result;
 use burn::{
     module::{Module, Param},
-    nn::{Embedding, Linear, RmsNorm},
-    tensor::{Device, Distribution, Int, Tensor, TensorData},
+    nn::{Embedding, RmsNorm},
+    tensor::{DType, Device, Distribution, Int, Tensor, TensorData},
 };
+use burn_aten::nn::Linear;
 use rand::{SeedableRng, rngs::StdRng};
 
 use super::{
-    LlamaConfig, Ops,
-    attention::{Attention, Seen},
-    positions::Positions,
-    weights::{Source, Weights},
+    Cache, LlamaConfig, Ops, Precision, attention::Attention, cache::Seen, positions::Positions,
 };
+use crate::weights::Weights;
 
 /// A decoder-only transformer with rotary positions, RMS norms and a SwiGLU layer in each block.
 #[derive(Module, Debug)]
@@ -28,19 +27,6 @@ pub struct Llama {
     head: Option<Param<Tensor<2>>>,
     #[module(skip)]
     config: LlamaConfig,
-}
-
-/// What a model remembers of the tokens that it has been given.
-#[derive(Default)]
-pub struct Cache {
-    tokens: usize,
-    layers: Vec<Seen>,
-}
-
-impl Cache {
-    pub(super) fn tokens(&self) -> usize {
-        self.tokens
-    }
 }
 
 impl Llama {
@@ -55,25 +41,23 @@ impl Llama {
                 TensorData::random::<f32, _, _>(shape, Distribution::Normal(0.0, 0.02), &mut rng)
             })
         };
-        Self::build(config, &mut source, device).expect("no random tensor is missing")
+        // Burn's own layout, which a model that is restored from a checkpoint has too.
+        let (ops, precision) = (Ops::Stock, Precision::F32);
+        Self::build(config, Weights { source: &mut source, ops, precision, device })
+            .expect("no random tensor is missing")
     }
 
-    pub(super) fn build<'a>(
-        config: &LlamaConfig,
-        source: Source<'a>,
-        device: &'a Device,
-    ) -> Result<Self> {
-        let mut weights = Weights { source, device };
+    pub(super) fn build(config: &LlamaConfig, mut weights: Weights) -> Result<Self> {
         let table = [config.vocabulary, config.hidden];
-        let embedding = weights.tensor("model.embed_tokens.weight", table)?;
+        let embedding = weights.embedding("model.embed_tokens", table)?;
         let blocks = (0..config.layers)
             .map(|layer| Block::build(config, &mut weights, &format!("model.layers.{layer}")))
             .collect::<Result<Vec<_>>>()?;
         let head = (!config.tied).then(|| weights.tensor("lm_head.weight", table)).transpose()?;
         Ok(Self {
-            embedding: Embedding { weight: Param::from_tensor(embedding) },
+            embedding,
             blocks,
-            norm: weights.norm("model.norm", config.hidden, config.norm_epsilon)?,
+            norm: weights.rms_norm("model.norm", config.hidden, config.norm_epsilon)?,
             head: head.map(Param::from_tensor),
             config: config.clone(),
         })
@@ -93,12 +77,13 @@ impl Llama {
     /// The `[batch * length, hidden]` states of `[batch, length]` tokens that follow the cache's.
     pub fn forward(&self, ops: Ops, tokens: Tensor<2, Int>, cache: &mut Cache) -> Tensor<2> {
         let [batch, length] = tokens.dims();
-        let mut x =
-            ops.reshape(self.embedding.forward(tokens), [batch * length, self.config.hidden]);
+        // The table may hold halves, but the states are always f32.
+        let x = self.embedding.forward(tokens).cast(DType::F32);
+        let mut x = ops.reshape(x, [batch * length, self.config.hidden]);
         let start = cache.tokens;
-        let positions = Positions::new(&self.config, start..start + length, &x.device());
+        let positions = Positions::new(&self.config, ops, start..start + length, &x.device());
         cache.tokens += length;
-        cache.layers.resize(self.blocks.len(), None);
+        cache.layers.resize_with(self.blocks.len(), Default::default);
         for (block, seen) in self.blocks.iter().zip(&mut cache.layers) {
             x = block.forward(ops, x, [batch, length], &positions, seen);
         }
@@ -108,15 +93,7 @@ impl Llama {
     /// The `[rows, vocabulary]` scores of the token that comes after each state.
     pub fn logits(&self, ops: Ops, states: Tensor<2>) -> Tensor<2> {
         let head = self.head.as_ref().unwrap_or(&self.embedding.weight).val();
-        let states = ops.rms_norm(&self.norm, states);
-        match states.dims() {
-            // NdArray copies a transposed operand: when decoding, let that be the row.
-            [1, hidden] => {
-                let column = head.matmul(ops.reshape(states, [hidden, 1]));
-                ops.reshape(column, [1, self.config.vocabulary])
-            }
-            _ => states.matmul(ops.permute(head, [1, 0])),
-        }
+        ops.row_products(ops.rms_norm(&self.norm, states), head)
     }
 }
 
@@ -135,9 +112,9 @@ impl Block {
         let LlamaConfig { hidden, intermediate, norm_epsilon, mlp_bias, .. } = *config;
         let name = |layer: &str| format!("{prefix}.{layer}");
         Ok(Self {
-            attention_norm: weights.norm(&name("input_layernorm"), hidden, norm_epsilon)?,
+            attention_norm: weights.rms_norm(&name("input_layernorm"), hidden, norm_epsilon)?,
             attention: Attention::build(config, weights, &name("self_attn"))?,
-            mlp_norm: weights.norm(&name("post_attention_layernorm"), hidden, norm_epsilon)?,
+            mlp_norm: weights.rms_norm(&name("post_attention_layernorm"), hidden, norm_epsilon)?,
             gate: weights.linear(&[name("mlp.gate_proj")], [hidden, intermediate], mlp_bias)?,
             up: weights.linear(&[name("mlp.up_proj")], [hidden, intermediate], mlp_bias)?,
             down: weights.linear(&[name("mlp.down_proj")], [intermediate, hidden], mlp_bias)?,
@@ -150,12 +127,13 @@ impl Block {
         x: Tensor<2>,
         shape: [usize; 2],
         positions: &Positions,
-        seen: &mut Seen,
+        seen: &mut [Seen; 2],
     ) -> Tensor<2> {
         let normed = ops.rms_norm(&self.attention_norm, x.clone());
         let x = self.attention.forward(ops, normed, shape, positions, seen) + x;
         let normed = ops.rms_norm(&self.mlp_norm, x.clone());
-        let gated = ops.swiglu(self.gate.forward(normed.clone()), self.up.forward(normed));
-        self.down.forward(gated) + x
+        let gated =
+            ops.swiglu(ops.linear(&self.gate, normed.clone()), ops.linear(&self.up, normed));
+        ops.linear(&self.down, gated) + x
     }
 }

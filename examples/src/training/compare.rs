@@ -80,6 +80,7 @@ pub struct Cost {
     /// The median time.
     pub time: Duration,
     /// The most host memory that a step took on top of the weights and the optimizer's state.
+    /// On our side it counts what the pool holds.
     pub peak_bytes: usize,
     /// The last step's loss, which shows that both sides did the same work.
     pub loss: f64,
@@ -97,13 +98,15 @@ pub fn compare(
     let mut sides = [(ours?, Vec::new()), (stock?, Vec::new())];
     for round in 0..steps.saturating_add(UNMEASURED_STEPS) {
         for (run, costs) in &mut sides {
+            // Our step reuses the pool's buffers, so they are its memory. Burn's leaves them alone.
+            let pooled = if run.trainer.ops == Ops::Ours { burn_aten::pool::held() } else { 0 };
             let start = Instant::now();
             let (loss, peak_bytes) = memory.peak_of(|| -> Result<f64> {
                 let loss = run.step()?;
                 device.sync()?;
                 Ok(loss)
             });
-            let cost = Cost { time: start.elapsed(), peak_bytes, loss: loss? };
+            let cost = Cost { time: start.elapsed(), peak_bytes: pooled + peak_bytes, loss: loss? };
             if round >= UNMEASURED_STEPS {
                 costs.push(cost);
             }

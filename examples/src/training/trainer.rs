@@ -3,7 +3,7 @@
 use anyhow::Result;
 use burn::{
     module::{Module, ModuleVisitor, Param},
-    optim::{AdamWConfig, GradientsParams, ModuleOptimizer},
+    optim::{GradientsParams, ModuleOptimizer},
     tensor::Tensor,
 };
 
@@ -30,8 +30,7 @@ pub struct Step {
 impl Trainer {
     /// Turns on autodiff for `model`. AdamW gets the settings that are PyTorch's defaults.
     pub fn new(model: Llama, ops: Ops) -> Self {
-        let optimizer = AdamWConfig::new().with_epsilon(1e-8).with_weight_decay(0.01).init();
-        Self { model: model.train(), optimizer, ops }
+        Self { model: model.train(), optimizer: ops.adam_w(), ops }
     }
 
     /// Learns to predict each token of equally long `windows` from those before it.
@@ -50,9 +49,9 @@ impl Trainer {
             windows.iter().flat_map(|window| &window[by..by + length]).copied().collect()
         };
         let inputs = model.ids(shifted(0), [batch, length]);
-        let targets = model.ids(shifted(1), [batch * length, 1]);
+        let targets = model.ids(shifted(1), [batch, length]).reshape([batch * length]);
         let states = model.forward(ops, inputs, &mut Cache::default());
-        ops.log_softmax(model.logits(ops, states)).gather(1, targets).mean().neg()
+        ops.cross_entropy(model.logits(ops, states), targets)
     }
 
     /// Scales all the gradients alike, as PyTorch does. Burn's own clipping takes each by itself.

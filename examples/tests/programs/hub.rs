@@ -11,12 +11,14 @@ use std::{
 use anyhow::Result;
 use burn::tensor::Device;
 use burn_aten_examples::{
+    bert::{BertConfig, SentenceTokenizer},
     hub::Hub,
     llama::{Llama, LlamaConfig, Ops},
 };
 use tempfile::{TempDir, tempdir};
 
 use super::{
+    bert::BERT,
     llama::{UNTIED, assert_refused, expected, fixture, greedy},
     program,
 };
@@ -72,6 +74,19 @@ fn a_model_is_downloaded_once() {
             let tokens = greedy(&model, Ops::Ours, &expected.prompt_ids, 2).unwrap();
             assert_eq!(tokens, expected.continuation_ids[..2]);
         }
+    }
+}
+
+#[test]
+fn a_cached_model_that_lacks_optional_files_needs_no_hub() {
+    let cache = tempdir().unwrap();
+    // The second address is no URL, so any request would fail.
+    for endpoint in [start_hub(), "nowhere".to_owned()] {
+        let (endpoint, token) = (Some(endpoint), Some("open".to_owned()));
+        let hub = Hub { endpoint, cache: cache.path().to_owned(), token };
+        let files = hub.open(&format!("bare/{BERT}")).unwrap();
+        let tokenizer = SentenceTokenizer::load(&files, &BertConfig::load(&files).unwrap());
+        assert_eq!(tokenizer.unwrap().encode(&"a ".repeat(30)).unwrap().tokens.len(), 12);
     }
 }
 

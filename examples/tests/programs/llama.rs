@@ -6,11 +6,14 @@ use std::{
 };
 
 use anyhow::Result;
-use burn::tensor::{Device, Tensor};
+use burn::{
+    module::{Module, ModuleVisitor, Param},
+    tensor::{Device, Tensor},
+};
 use burn_aten_cli::device;
 use burn_aten_examples::{
     hub::ModelFiles,
-    llama::{Cache, Generation, Llama, LlamaConfig, Ops, Tokenizer},
+    llama::{Cache, Generation, Llama, LlamaConfig, Ops, Precision, Tokenizer},
     sampling::Sampler,
 };
 use serde::Deserialize;
@@ -40,6 +43,11 @@ pub fn load(folder: &Path, device: &Device) -> Result<Llama> {
     Llama::load(&files, &LlamaConfig::load(&files)?, device)
 }
 
+pub fn load_for(name: &str, ops: Ops, precision: Precision, device: &Device) -> Llama {
+    let files = ModelFiles::folder(fixture(name));
+    Llama::load_for(&files, &LlamaConfig::load(&files).unwrap(), ops, precision, device).unwrap()
+}
+
 /// Burn's products on CUDA may round their inputs to TF32.
 pub fn tolerance(device: &str) -> f64 {
     if device == "cuda" { 5e-2 } else { 1e-3 }
@@ -66,7 +74,7 @@ pub fn expected(name: &str) -> Expected {
     serde_json::from_slice(&fs::read(fixture(name).join("expected.json")).unwrap()).unwrap()
 }
 
-fn copy_of(name: &str) -> TempDir {
+pub fn copy_of(name: &str) -> TempDir {
     let copy = tempdir().unwrap();
     for entry in fs::read_dir(fixture(name)).unwrap().map(Result::unwrap) {
         fs::write(copy.path().join(entry.file_name()), fs::read(entry.path()).unwrap()).unwrap();
@@ -111,8 +119,8 @@ pub fn ops_on(device: &str) -> &'static [Ops] {
 fn with_every_model(test: impl Fn(&str, &Llama, Ops, &Expected, f64)) {
     for device in device::compiled() {
         for name in [TIED, UNTIED] {
-            let model = load(&fixture(name), &device::open(device).unwrap()).unwrap();
             for &ops in ops_on(device) {
+                let model = load_for(name, ops, Precision::F32, &device::open(device).unwrap());
                 let case = format!("{name} on {device} with {ops:?}");
                 test(&case, &model, ops, &expected(name), tolerance(device));
             }
@@ -141,6 +149,33 @@ fn greedy_tokens_are_those_of_transformers() {
         let tokens = greedy(model, ops, &expected.prompt_ids, expected.continuation_ids.len());
         assert_eq!(tokens.unwrap(), expected.continuation_ids, "{case}");
     });
+}
+
+/// The bytes that a model's weights take.
+struct Bytes(usize);
+
+impl ModuleVisitor for Bytes {
+    fn visit_float<const D: usize>(&mut self, param: &Param<Tensor<D>>) {
+        let weight = param.val();
+        self.0 += weight.shape().num_elements() * weight.dtype().size();
+    }
+}
+
+#[test]
+fn halves_that_are_kept_as_stored_take_half_the_memory_and_give_the_same_logits() {
+    let expected = expected(UNTIED);
+    let run = |ops: Ops, precision: Precision| {
+        let (model, mut bytes) = (load_for(UNTIED, ops, precision, &Device::flex()), Bytes(0));
+        model.visit(&mut bytes);
+        // Many rows and one row take different paths through a product.
+        let (most, last) = expected.prompt_ids.split_at(expected.prompt_ids.len() - 1);
+        (bytes.0, logits(&model, ops, [most, last]))
+    };
+    let (wide_bytes, wide) = run(Ops::Ours, Precision::F32);
+    let (stored_bytes, stored) = run(Ops::Ours, Precision::Stored);
+    assert!(stored_bytes < wide_bytes * 51 / 100, "{stored_bytes} of {wide_bytes}");
+    assert!((stored - wide).abs().lower_elem(1e-4).all().into_scalar::<bool>());
+    assert_eq!(run(Ops::Stock, Precision::Stored).0, wide_bytes);
 }
 
 #[test]

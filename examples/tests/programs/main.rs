@@ -1,5 +1,6 @@
 //! Tests of the example programs, in one binary so that Burn is linked once.
 
+mod bert;
 mod hub;
 mod llama;
 mod tools;

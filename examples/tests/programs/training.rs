@@ -6,7 +6,7 @@ use anyhow::Result;
 use burn::tensor::Device;
 use burn_aten_cli::device;
 use burn_aten_examples::{
-    llama::{LlamaConfig, Ops},
+    llama::{LlamaConfig, Ops, Precision},
     training::{self, CountingAllocator, Recipe, Run, Trainer},
 };
 use serde::Deserialize;
@@ -14,7 +14,7 @@ use serde_json::json;
 use tempfile::{TempDir, tempdir};
 
 use super::{
-    llama::{TIED, assert_refused, cut_in_half, edit_json, fixture, load, ops_on, tolerance},
+    llama::{TIED, assert_refused, cut_in_half, edit_json, fixture, load_for, ops_on, tolerance},
     program,
 };
 
@@ -65,7 +65,7 @@ fn the_first_twenty_losses_are_those_of_pytorch() {
     for name in device::compiled() {
         let steps = if name == "wgpu" { 3 } else { 20 };
         for &ops in ops_on(name) {
-            let model = load(&fixture(TIED), &device::open(name).unwrap()).unwrap();
+            let model = load_for(TIED, ops, Precision::F32, &device::open(name).unwrap());
             let mut trainer = Trainer::new(model, ops);
             for (i, batch) in expected.batches.iter().enumerate().take(steps) {
                 let windows: Vec<&[u32]> = batch.iter().map(Vec::as_slice).collect();
@@ -93,6 +93,24 @@ fn a_resumed_run_goes_exactly_as_an_unbroken_one() {
     assert_eq!(resumed.steps(), 2);
     assert_eq!(losses(&mut resumed, 4), wanted[2..]);
     assert_eq!(resumed.sample(30).unwrap(), unbroken.sample(30).unwrap());
+}
+
+#[test]
+fn a_checkpoint_resumes_on_the_other_operators() {
+    let (recipe, device) = (small(training::TEXT, 5), Device::flex());
+    for [first, second] in [[Ops::Ours, Ops::Stock], [Ops::Stock, Ops::Ours]] {
+        let folder = tempdir().unwrap();
+        let mut run = Run::start(&recipe, first, &device, Some(folder.path())).unwrap();
+        losses(&mut run, 2);
+        run.save().unwrap();
+        let wanted = losses(&mut run, 3);
+        drop(run);
+
+        let mut resumed = Run::start(&recipe, second, &device, Some(folder.path())).unwrap();
+        for (found, wanted) in losses(&mut resumed, 3).into_iter().zip(wanted) {
+            assert!((found - wanted).abs() < 1e-5, "{second:?}: {found}, not {wanted}");
+        }
+    }
 }
 
 #[test]

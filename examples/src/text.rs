@@ -2,8 +2,7 @@
 
 use anyhow::{Error, Result};
 
-use super::pretrained::read;
-use crate::hub::ModelFiles;
+use crate::hub::{ModelFiles, parse_file};
 
 /// A model's `tokenizer.json`.
 pub struct Tokenizer(tokenizers::Tokenizer);
@@ -12,7 +11,7 @@ impl Tokenizer {
     /// Reads the file, and turns off any padding or cutting that it asks for.
     pub fn load(files: &ModelFiles) -> Result<Self> {
         let parse = |text: &str| text.parse::<tokenizers::Tokenizer>().map_err(Error::from_boxed);
-        let mut inner = read(&files.get("tokenizer.json")?, parse)?;
+        let mut inner = parse_file(&files.get("tokenizer.json")?, parse)?;
         inner.with_padding(None).with_truncation(None).map_err(Error::from_boxed)?;
         Ok(Self(inner))
     }
@@ -20,6 +19,11 @@ impl Tokenizer {
     /// The tokens of `text` alone: no start token is added.
     pub fn encode(&self, text: &str) -> Result<Vec<u32>> {
         Ok(self.0.encode(text, false).map_err(Error::from_boxed)?.get_ids().to_vec())
+    }
+
+    /// The tokens of `text` between the model's own marks, such as BERT's `[CLS]` and `[SEP]`.
+    pub(crate) fn encode_with_marks(&self, text: &str) -> Result<Vec<u32>> {
+        Ok(self.0.encode(text, true).map_err(Error::from_boxed)?.get_ids().to_vec())
     }
 
     /// Starts the text that follows `prompt`.
