@@ -7,11 +7,9 @@ Each line of standard input is a request and gets one line in return, `{"ok": ..
 import json
 import math
 import sys
-import threading
 import time
 from collections.abc import Callable
 from functools import cache, lru_cache, partial
-from pathlib import Path
 from typing import Any
 
 try:
@@ -156,23 +154,6 @@ def turn(call: Call, device: str, pace: dict[str, float]) -> float:
         length = pace["turn"]
 
 
-def wait_until_idle(device: str) -> None:
-    """OpenMP's threads spin for a while after their work, and would slow the next contender."""
-    if device == "cuda":
-        torch.cuda.synchronize()
-        return
-    tasks = Path("/proc/self/task")
-    if not tasks.exists():
-        time.sleep(0.05)
-        return
-    others = [task for task in tasks.iterdir() if task.name != str(threading.get_native_id())]
-    deadline = time.perf_counter() + 0.3
-    while time.perf_counter() < deadline:
-        if all((task / "stat").read_text().rpartition(") ")[2][0] != "R" for task in others):
-            return
-        time.sleep(0.001)
-
-
 def serve(device: str) -> None:
     row: Row = {}
     call: Call = list
@@ -191,7 +172,8 @@ def serve(device: str) -> None:
                 del exact
             else:
                 answer = turn(call, device, argument)
-        wait_until_idle(device)
+        if device == "cuda":
+            torch.cuda.synchronize()
         print(json.dumps({"ok": answer}), flush=True)
 
 

@@ -26,6 +26,7 @@ impl Memory {
         }
     }
 
+    /// Reads `bytes` on every thread.
     pub fn read(&self, bytes: usize) {
         let words = black_box(&self.source[..bytes / WORD]);
         black_box(if bytes < THREADED_BYTES {
@@ -35,12 +36,12 @@ impl Memory {
         });
     }
 
-    pub fn copy_into_used(&mut self, bytes: usize) {
+    pub(crate) fn copy_into_used(&mut self, bytes: usize) {
         copy(&self.source[..bytes / WORD], &mut self.used[..bytes / WORD]);
     }
 
     /// Allocates, copies and frees.
-    pub fn copy_into_fresh(&self, bytes: usize) {
+    pub(crate) fn copy_into_fresh(&self, bytes: usize) {
         let words = bytes / WORD;
         let slack = if bytes < HUGE_PAGE { 0 } else { HUGE_PAGE / WORD };
         let mut buffer = Vec::<u64>::with_capacity(words + slack);

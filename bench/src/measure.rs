@@ -7,13 +7,14 @@ use anyhow::{Result, bail};
 use burn::prelude::{Device, Tensor};
 use burn::tensor::DType;
 use serde::Serialize;
+use serde_json::json;
 
 use super::calls::{Library, call};
 use super::limits::Memory;
 use super::operands::Source;
 use super::row::{Class, Op, Precision, Row};
 use super::timing::{Pace, Race, wakes_a_thread};
-use super::torch::Worker;
+use super::worker::Worker;
 
 /// The best seconds per call of whoever took part.
 #[derive(Default, Serialize)]
@@ -23,6 +24,7 @@ pub struct Times {
     pub tenth: Option<f64>,
     pub stock: Option<f64>,
     pub torch: Option<f64>,
+    pub torch_kept_memory: Option<f64>,
     pub torch_huge_pages: Option<f64>,
     /// The limits, each for as many bytes in all as the row reads and writes.
     pub read: Option<f64>,
@@ -47,7 +49,8 @@ pub struct Measurement {
 impl Measurement {
     /// PyTorch at its best.
     pub fn torch(&self) -> Option<f64> {
-        self.seconds.torch.into_iter().chain(self.seconds.torch_huge_pages).reduce(f64::min)
+        let Times { torch, torch_kept_memory, torch_huge_pages, .. } = self.seconds;
+        [torch, torch_kept_memory, torch_huge_pages].into_iter().flatten().reduce(f64::min)
     }
 
     pub fn over_torch(&self) -> Option<f64> {
@@ -106,8 +109,12 @@ impl Bench {
 
         // The calls that are checked also warm up: they compile kernels and let Burn tune its own.
         let samples = ours().samples()?;
-        workers.iter_mut().try_for_each(|worker| worker.prepare(row))?;
-        let reference = workers.last_mut().map(Worker::reference).transpose()?;
+        workers.iter_mut().try_for_each(|worker| worker.ask::<()>(json!({ "prepare": row })))?;
+        // PyTorch computes these samples in float64.
+        let reference: Option<Vec<Vec<f64>>> = workers
+            .last_mut()
+            .map(|worker| worker.ask(json!({ "reference": null })))
+            .transpose()?;
         let wrong = reference.as_ref().and_then(|want| difference(row, &samples, want));
         let of_stock = (self.stock && !scaling)
             .then(|| catch_unwind(AssertUnwindSafe(|| stock().samples().ok())).ok().flatten());
@@ -149,14 +156,15 @@ impl Bench {
                 race.enter(&mut seconds.copy_into_used, move || pace.turn(None, used));
             }
         }
-        let places = [&mut seconds.torch, &mut seconds.torch_huge_pages];
+        let places =
+            [&mut seconds.torch, &mut seconds.torch_kept_memory, &mut seconds.torch_huge_pages];
         for (worker, best) in workers.iter_mut().zip(places) {
-            race.enter(best, move || worker.turn(pace));
+            race.enter(best, move || worker.ask(json!({ "turn": pace })));
         }
         if of_stock.flatten().is_some() {
             race.enter(&mut seconds.stock, move || pace.turn(queue, stock));
         }
-        race.run(pace)?;
+        race.run(pace.rounds, pace.allowance)?;
 
         let small = self.immediate && matches!(row.class, Class::Tiny | Class::View);
         let wakes_a_thread = small.then(|| wakes_a_thread(|| drop(ours()))).flatten();

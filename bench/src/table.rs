@@ -6,8 +6,8 @@ use super::measure::{Measurement, Times};
 use super::row::{Class, word};
 use super::targets::{Verdict, geometric_mean, over_stock};
 
-/// A heading and a width. The first and the last column are aligned left, the others right.
-type Column = (&'static str, usize);
+/// A heading and a width. The first column and one of width 0 are aligned left, the others right.
+pub type Column = (&'static str, usize);
 
 const ROWS: &[Column] = &[
     ("row", 50),
@@ -23,18 +23,20 @@ const ROWS: &[Column] = &[
 ];
 const TARGETS: &[Column] = &[("target", 68), ("goal", 9), ("measured", 9), ("verdict", 0)];
 
+/// Prints tables and lists to standard output.
 #[derive(Clone, Copy)]
 pub struct Table {
+    /// Markdown, in place of columns that are padded with spaces.
     pub markdown: bool,
 }
 
 impl Table {
-    pub fn begin(self, setting: &[String]) -> Result<()> {
+    pub(crate) fn begin(self, setting: &[String]) -> Result<()> {
         self.notes(setting)?;
         self.heading(ROWS)
     }
 
-    pub fn row(self, m: &Measurement) -> Result<()> {
+    pub(crate) fn row(self, m: &Measurement) -> Result<()> {
         let notes = [
             m.wrong.as_ref().map(|_| "WRONG".to_owned()),
             m.stock_differs.then(|| "stock differs".to_owned()),
@@ -57,12 +59,23 @@ impl Table {
         self.line(ROWS, &cells.map(|cell| cell.unwrap_or_else(|| "-".to_owned())))
     }
 
-    pub fn end(
+    pub(crate) fn end(
         self,
         measurements: &[Measurement],
         verdicts: &[Verdict],
         notes: &[String],
     ) -> Result<()> {
+        self.verdicts(verdicts)?;
+        writeln!(stdout(), "\nNotes:\n")?;
+        let stock = geometric_mean(measurements.iter().filter_map(over_stock));
+        let stock = stock.map(|mean| format!("Against stock Burn, geometric mean: {mean:.2}×."));
+        self.notes(stock.as_slice())?;
+        self.notes(&bandwidths(measurements))?;
+        self.notes(notes)
+    }
+
+    /// The table of targets, and the rows that miss one.
+    pub fn verdicts(self, verdicts: &[Verdict]) -> Result<()> {
         self.heading(TARGETS)?;
         for verdict in verdicts {
             let outcome = match verdict.met {
@@ -77,33 +90,31 @@ impl Table {
             writeln!(stdout(), "\nMissed, {}:\n", verdict.target)?;
             self.notes(&verdict.misses)?;
         }
-        writeln!(stdout(), "\nNotes:\n")?;
-        let stock = geometric_mean(measurements.iter().filter_map(over_stock));
-        let stock = stock.map(|mean| format!("Against stock Burn, geometric mean: {mean:.2}×."));
-        self.notes(stock.as_slice())?;
-        self.notes(&bandwidths(measurements))?;
-        self.notes(notes)
+        Ok(())
     }
 
-    fn notes(self, notes: &[String]) -> Result<()> {
+    /// A list.
+    pub fn notes(self, notes: &[String]) -> Result<()> {
         notes.iter().try_for_each(|note| writeln!(stdout(), "- {note}"))
     }
 
-    fn heading(self, columns: &[Column]) -> Result<()> {
+    /// Starts a table.
+    pub fn heading(self, columns: &[(impl AsRef<str>, usize)]) -> Result<()> {
         writeln!(stdout())?;
-        self.line(columns, &columns.iter().map(|column| column.0).collect::<Vec<_>>())?;
+        self.line(columns, &columns.iter().map(|column| column.0.as_ref()).collect::<Vec<_>>())?;
         if self.markdown {
             writeln!(stdout(), "|---|{}---|", "--:|".repeat(columns.len() - 2))?;
         }
         Ok(())
     }
 
-    fn line(self, columns: &[Column], cells: &[impl AsRef<str>]) -> Result<()> {
+    /// One row of a table.
+    pub fn line<H>(self, columns: &[(H, usize)], cells: &[impl AsRef<str>]) -> Result<()> {
         let cells = cells.iter().map(|cell| cell.as_ref());
         if self.markdown {
             return writeln!(stdout(), "| {} |", cells.collect::<Vec<&str>>().join(" | "));
         }
-        let pad = |(at, (cell, &(_, width))): (usize, (&str, &Column))| match at {
+        let pad = |(at, (cell, &(_, width))): (usize, (&str, &(H, usize)))| match at {
             0 => format!("{cell:<width$}"),
             _ => format!("{cell:>width$}"),
         };
@@ -133,7 +144,7 @@ fn bandwidths(measurements: &[Measurement]) -> Vec<String> {
 }
 
 /// Three significant digits.
-fn duration(seconds: f64) -> String {
+pub fn duration(seconds: f64) -> String {
     let (value, unit) = match seconds {
         1e-3.. => (seconds * 1e3, "ms"),
         1e-6.. => (seconds * 1e6, "µs"),

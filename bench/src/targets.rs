@@ -5,12 +5,16 @@ use serde::Serialize;
 use super::measure::Measurement;
 use super::row::{Class, Op};
 
+/// How a run did against one target.
 #[derive(Serialize)]
 pub struct Verdict {
+    /// What is measured.
     pub target: &'static str,
+    /// What it should be.
     pub goal: String,
     /// `None` when no row that was run has the figure.
     pub measured: Option<String>,
+    /// Whether the figure reaches the goal.
     pub met: Option<bool>,
     /// The rows that miss a target which each of them must meet, worst first.
     pub misses: Vec<String>,
@@ -19,19 +23,25 @@ pub struct Verdict {
 /// A figure of a row, or `None` where a target does not apply to the row.
 type Figure = fn(&Measurement) -> Option<f64>;
 
+/// What the figures of some rows should be.
 #[derive(Clone, Copy)]
-enum Goal {
+pub enum Goal {
+    /// A bound on their geometric mean.
     MeanAtLeast(f64),
+    /// A bound on each.
     AtLeast(f64),
+    /// A bound on each, shown as a percentage.
     ShareAtLeast(f64),
+    /// An upper bound on each.
     AtMost(f64),
+    /// Each is 0.
     Never,
 }
 
 use Goal::*;
 
 const CPU: &[(&str, Goal, Figure)] = &[
-    ("against PyTorch at its best, geometric mean", MeanAtLeast(2.5), over_torch),
+    ("against PyTorch at its best, geometric mean", MeanAtLeast(3.0), over_torch),
     ("against PyTorch at its best, worst row", AtLeast(0.95), over_torch),
     ("against stock Burn, worst row", AtLeast(1.0), over_stock),
     ("large extrema and 1-, 2- and inf-norms, share of a read", ShareAtLeast(0.8), |m| {
@@ -67,15 +77,15 @@ const GPU: &[(&str, Goal, Figure)] = &[
 ];
 
 /// Whether a row counts in the comparisons: the time of the others is that of the call alone.
-pub fn is_bulk(m: &Measurement) -> bool {
+pub(crate) fn is_bulk(m: &Measurement) -> bool {
     matches!(m.row.class, Class::Large | Class::InCache)
 }
 
-pub fn over_torch(m: &Measurement) -> Option<f64> {
+pub(crate) fn over_torch(m: &Measurement) -> Option<f64> {
     m.over_torch().filter(|_| is_bulk(m))
 }
 
-pub fn over_stock(m: &Measurement) -> Option<f64> {
+pub(crate) fn over_stock(m: &Measurement) -> Option<f64> {
     m.over_stock().filter(|_| is_bulk(m))
 }
 
@@ -83,39 +93,43 @@ fn large_share(m: &Measurement, applies: bool) -> Option<f64> {
     m.share_of_limit().filter(|_| applies && m.row.class == Class::Large)
 }
 
-pub fn geometric_mean(figures: impl Iterator<Item = f64>) -> Option<f64> {
+pub(crate) fn geometric_mean(figures: impl Iterator<Item = f64>) -> Option<f64> {
     let logs: Vec<_> = figures.map(f64::ln).collect();
     (!logs.is_empty()).then(|| (logs.iter().sum::<f64>() / logs.len() as f64).exp())
 }
 
-pub fn judge(measurements: &[Measurement], gpu: bool) -> Vec<Verdict> {
+pub(crate) fn judge(measurements: &[Measurement], gpu: bool) -> Vec<Verdict> {
     let verdict = |&(target, goal, figure): &(&'static str, Goal, Figure)| {
-        let mut rows: Vec<_> =
-            measurements.iter().filter_map(|m| Some((figure(m)?, m.label.as_str()))).collect();
-        rows.sort_by(|a, b| a.0.total_cmp(&b.0));
-        if matches!(goal, AtMost(_) | Never) {
-            rows.reverse();
-        }
-        let measured = match goal {
-            MeanAtLeast(_) => geometric_mean(rows.iter().map(|row| row.0)),
-            _ => rows.first().map(|row| row.0),
-        };
-        rows.retain(|row| !matches!(goal, MeanAtLeast(_)) && !goal.is_met_by(row.0));
-        Verdict {
-            target,
-            goal: goal.describe(),
-            measured: measured.map(|figure| goal.show(figure)),
-            met: measured.map(|figure| goal.is_met_by(figure)),
-            misses: rows
-                .iter()
-                .map(|(figure, label)| format!("{label}: {}", goal.show(*figure)))
-                .collect(),
-        }
+        let rows = measurements.iter().filter_map(|m| Some((figure(m)?, m.label.as_str())));
+        goal.judge(target, rows.collect())
     };
     (if gpu { GPU } else { CPU }).iter().map(verdict).collect()
 }
 
 impl Goal {
+    /// The verdict on `rows`, each a figure and a label.
+    pub fn judge(self, target: &'static str, mut rows: Vec<(f64, &str)>) -> Verdict {
+        rows.sort_by(|a, b| a.0.total_cmp(&b.0));
+        if matches!(self, AtMost(_) | Never) {
+            rows.reverse();
+        }
+        let measured = match self {
+            MeanAtLeast(_) => geometric_mean(rows.iter().map(|row| row.0)),
+            _ => rows.first().map(|row| row.0),
+        };
+        rows.retain(|row| !matches!(self, MeanAtLeast(_)) && !self.is_met_by(row.0));
+        Verdict {
+            target,
+            goal: self.describe(),
+            measured: measured.map(|figure| self.show(figure)),
+            met: measured.map(|figure| self.is_met_by(figure)),
+            misses: rows
+                .iter()
+                .map(|(figure, label)| format!("{label}: {}", self.show(*figure)))
+                .collect(),
+        }
+    }
+
     fn is_met_by(self, figure: f64) -> bool {
         match self {
             MeanAtLeast(bound) | AtLeast(bound) | ShareAtLeast(bound) => figure >= bound,
@@ -163,8 +177,8 @@ mod tests {
             stock_differs: false,
             wakes_a_thread: None,
         };
-        let verdicts = judge(&[against_torch("won", 18.0), against_torch("lost", 0.5)], false);
-        assert_eq!((verdicts[0].measured.as_deref(), verdicts[0].met), (Some("3.00×"), Some(true)));
+        let verdicts = judge(&[against_torch("won", 32.0), against_torch("lost", 0.5)], false);
+        assert_eq!((verdicts[0].measured.as_deref(), verdicts[0].met), (Some("4.00×"), Some(true)));
         assert_eq!(verdicts[1].met, Some(false));
         assert_eq!(verdicts[1].misses, ["lost: 0.50×"]);
         assert_eq!(verdicts[2].met, None);

@@ -9,7 +9,7 @@ use serde::Serialize;
 /// How long to measure, in seconds. `scripts/bench_torch.py` takes its turns by the same rules.
 #[derive(Clone, Copy, Serialize)]
 pub struct Pace {
-    rounds: usize,
+    pub(crate) rounds: usize,
     /// A turn lasts this long, and for two batches, so that the second finds a warm cache.
     turn: f64,
     /// A turn that has lasted this long ends after one batch.
@@ -17,14 +17,17 @@ pub struct Pace {
     /// A batch of calls is doubled until it lasts this long, to hide the clock and the final wait.
     batch: f64,
     /// A contender that has taken this long sits out the remaining rounds.
-    allowance: f64,
+    pub(crate) allowance: f64,
 }
 
 impl Pace {
+    /// For a device that computes at once.
     pub const CPU: Self =
         Self { rounds: 4, turn: 0.02, long_turn: 0.06, batch: 1e-4, allowance: 0.4 };
+    /// For a device whose wait at the end of a batch is long.
     pub const GPU: Self =
         Self { rounds: 2, turn: 0.04, long_turn: 0.2, batch: 0.01, allowance: 0.4 };
+    /// A single call.
     pub const QUICK: Self =
         Self { rounds: 1, turn: 0.0, long_turn: 0.0, batch: 0.0, allowance: 0.4 };
 
@@ -65,14 +68,15 @@ struct Contender<'a> {
 }
 
 impl<'a> Race<'a> {
+    /// Adds a contender. `turn` gives the best time of one turn.
     pub fn enter(&mut self, best: &'a mut Option<f64>, turn: impl FnMut() -> Result<f64> + 'a) {
         self.0.push(Contender { best, turn: Box::new(turn), spent: 0.0 });
     }
 
-    pub fn run(mut self, pace: Pace) -> Result<()> {
-        for _ in 0..pace.rounds {
-            for contender in self.0.iter_mut().filter(|contender| contender.spent < pace.allowance)
-            {
+    /// A contender that has taken `allowance` seconds sits out the remaining rounds.
+    pub fn run(mut self, rounds: usize, allowance: f64) -> Result<()> {
+        for _ in 0..rounds {
+            for contender in self.0.iter_mut().filter(|contender| contender.spent < allowance) {
                 let start = Instant::now();
                 let seconds = (contender.turn)()?;
                 contender.spent += start.elapsed().as_secs_f64();
@@ -84,7 +88,7 @@ impl<'a> Race<'a> {
 }
 
 /// Whether any other thread of this process wakes while `body` runs. Known on Linux only.
-pub fn wakes_a_thread(body: impl FnOnce()) -> Option<bool> {
+pub(crate) fn wakes_a_thread(body: impl FnOnce()) -> Option<bool> {
     // A thread that was woken counts one more switch when it goes back to sleep.
     let switches = || -> Option<u64> {
         std::thread::sleep(std::time::Duration::from_millis(20));

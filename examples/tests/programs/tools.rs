@@ -2,7 +2,9 @@
 
 use std::process::Command;
 
-use super::program;
+use serde_json::Value;
+
+use super::{llama::fixture, program};
 
 fn output(name: &str, arguments: &[&str]) -> String {
     let output = Command::new(program(name)).args(arguments).output().unwrap();
@@ -17,4 +19,26 @@ fn each_reaches_its_tool() {
     assert!(output("bench", &["--help"]).contains("--no-torch"));
     #[cfg(feature = "remote")]
     assert!(output("serve", &["--help"]).contains("--token-file"));
+}
+
+#[test]
+fn bench_models_times_and_checks_every_row() {
+    let folder = tempfile::tempdir().unwrap();
+    let paths = [fixture("tiny-bert"), fixture("tiny-llama"), folder.path().join("report.json")];
+    let [encoder, decoder, json] = paths.each_ref().map(|path| path.to_str().unwrap());
+    let text = output(
+        "bench_models",
+        &["--quick", "--no-torch", "--encoder", encoder, "--decoder", decoder, "--json", json],
+    );
+    for part in ["vs stock", "of read bandwidth", "backward: ", "tokens equal those of stock Burn"]
+    {
+        assert!(text.contains(part), "no {part:?} in {text}");
+    }
+
+    let report: Value = serde_json::from_slice(&std::fs::read(json).unwrap()).unwrap();
+    let rows = report["rows"].as_array().unwrap();
+    assert_eq!(rows.len(), 6);
+    for entry in rows.iter().flat_map(|row| row["entries"].as_array().unwrap()) {
+        assert!(entry["seconds"].as_f64().unwrap() > 0.0, "{entry}");
+    }
 }

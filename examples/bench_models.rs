@@ -1,0 +1,11 @@
+//! Times whole models on burn-aten, on stock Burn and in PyTorch.
+
+use std::process::ExitCode;
+
+use burn_aten_cli::exit;
+use burn_aten_examples::benchmark;
+use clap::Parser;
+
+fn main() -> ExitCode {
+    exit::run(|| benchmark::run(&benchmark::Args::parse()))
+}

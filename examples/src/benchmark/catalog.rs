@@ -1,0 +1,118 @@
+//! The cases that are timed, and the job that each gives to the workers.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Result, ensure};
+use rand::{RngExt, SeedableRng, rngs::StdRng};
+use serde::{Deserialize, de::DeserializeOwned};
+
+use super::protocol::{Job, Task};
+use crate::hub::{Hub, ModelFiles, parse_file};
+
+pub const ENCODER: &str = "sentence-transformers/all-MiniLM-L6-v2";
+pub const DECODER: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
+
+const LEARNING_RATE: f64 = 2e-5;
+/// BERT's id for padding.
+const PADDING: u32 = 0;
+
+pub struct Case {
+    pub label: String,
+    task: Task,
+    model: String,
+    /// The sentences, and the tokens in each.
+    shape: [usize; 2],
+    steps: usize,
+}
+
+pub fn cases(encoder: &str, decoder: &str, quick: bool) -> Vec<Case> {
+    let (batch, long, short, steps) = if quick { (4, 8, 4, 3) } else { (16, 128, 32, 32) };
+    let case = |model: &str, task, what: &str, shape, steps| Case {
+        label: format!("{} {what}", short_name(model)),
+        task,
+        model: model.to_owned(),
+        shape,
+        steps,
+    };
+    vec![
+        case(encoder, Task::Embed, &format!("inference, {batch} × {long}"), [batch, long], 1),
+        case(encoder, Task::Embed, &format!("inference, 1 × {short}"), [1, short], 1),
+        case(encoder, Task::Train, &format!("training step, {batch} × {long}"), [batch, long], 1),
+        case(decoder, Task::Prompt, &format!("prompt of {long} tokens"), [1, long], 1),
+        case(decoder, Task::Decode, "decoding, per token", [1, 8], steps),
+    ]
+}
+
+fn short_name(model: &str) -> &str {
+    match model {
+        ENCODER => "MiniLM",
+        DECODER => "SmolLM2",
+        _ => Path::new(model).file_name().and_then(|name| name.to_str()).unwrap_or(model),
+    }
+}
+
+/// What both kinds of model state in `config.json`.
+#[derive(Deserialize)]
+struct Limits {
+    vocab_size: u32,
+    max_position_embeddings: Option<usize>,
+}
+
+impl Case {
+    /// Whether the label has all of `words`, in any case.
+    pub fn matches(&self, words: &str) -> bool {
+        let label = self.label.to_lowercase();
+        words.to_lowercase().split_whitespace().all(|word| label.contains(word))
+    }
+
+    /// Downloads the model if need be, and draws the tokens, which are the same in every run.
+    pub fn job(&self) -> Result<Job> {
+        let Self { task, shape: [batch, length], steps, .. } = *self;
+        let model = Hub::from_env().open(&self.model)?;
+        let config = model.get("config.json")?;
+        let Limits { vocab_size, max_position_embeddings: context } = read(&config)?;
+        let needed = if task == Task::Decode { length + steps } else { length };
+        ensure!(vocab_size > 1, "{} has a vocabulary of {vocab_size}", self.model);
+        ensure!(
+            context.is_none_or(|context| context >= needed),
+            "{} cannot take {needed} tokens: --quick uses fewer",
+            self.model
+        );
+
+        // Every second sentence is padded, each by more than the last, up to half of its length.
+        let sentence = |at: usize| -> Vec<bool> {
+            let padding = if at.is_multiple_of(2) { 0 } else { (at + 1) * length / (2 * batch) };
+            (0..length).map(|position| position < length - padding).collect()
+        };
+        let mask: Vec<Vec<bool>> = (0..batch).map(sentence).collect();
+        let mut rng = StdRng::seed_from_u64(0);
+        let mut token = |&real: &bool| if real { rng.random_range(1..vocab_size) } else { PADDING };
+        let ids = mask.iter().map(|sentence| sentence.iter().map(&mut token).collect()).collect();
+
+        let files = [vec![config], weight_files(&model)?].concat();
+        let model = self.model.clone();
+        Ok(Job { task, model, files, ids, mask, steps, learning_rate: LEARNING_RATE })
+    }
+}
+
+/// The one file of weights, or else an index and its shards.
+fn weight_files(model: &ModelFiles) -> Result<Vec<PathBuf>> {
+    #[derive(Deserialize)]
+    struct Index {
+        weight_map: BTreeMap<String, String>,
+    }
+
+    let first = model.first_of(&["model.safetensors", "model.safetensors.index.json"])?;
+    let mut shards = BTreeSet::<String>::new();
+    if !first.ends_with("model.safetensors") {
+        shards.extend(read::<Index>(&first)?.weight_map.into_values());
+    }
+    std::iter::once(Ok(first)).chain(shards.iter().map(|name| model.get(name))).collect()
+}
+
+fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    parse_file(path, |text| Ok(serde_json::from_str(text)?))
+}

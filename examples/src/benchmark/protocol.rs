@@ -1,0 +1,56 @@
+//! What a worker is told, one line of JSON at a time, and what it answers.
+//!
+//! After its greeting a worker gets one [`Job`]. It loads the model, and answers with its
+//! [`Weights`] or with null. Every later line is a [`Request`].
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+/// What one run does, and what it gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Task {
+    /// Gives the sentences' embeddings.
+    Embed,
+    /// Takes one step of fine-tuning, and gives the loss before it.
+    Train,
+    /// Reads a prompt, and gives the logits of its last token.
+    Prompt,
+    /// Reads a prompt, which is not timed, and gives the greedy tokens that follow.
+    Decode,
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct Job {
+    pub task: Task,
+    /// An id on the hub, or a folder.
+    pub model: String,
+    /// Its configuration and weights on this machine.
+    pub files: Vec<PathBuf>,
+    /// Sentences of one length.
+    pub ids: Vec<Vec<u32>>,
+    /// True for a real token, and false for padding.
+    pub mask: Vec<Vec<bool>>,
+    /// The passes through the model that one run times: more than one only in decoding.
+    pub steps: usize,
+    pub learning_rate: f64,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Request {
+    /// Run once, and answer with the output as a flat list.
+    Run,
+    /// Run for this many seconds, and at least once. Answer with the best time of a run.
+    Turn(f64),
+    /// Run once, and answer with a profile.
+    Profile,
+}
+
+/// The weights that decoding reads for each token.
+#[derive(Clone, Deserialize, Serialize)]
+pub struct Weights {
+    pub bytes: usize,
+    pub dtype: String,
+}

@@ -1,0 +1,43 @@
+//! The project's targets for whole models, held against the rows that were run.
+
+use burn_aten_bench::targets::{
+    Goal::{self, AtLeast, AtMost, ShareAtLeast},
+    Verdict,
+};
+
+use super::{
+    contenders::{OURS, TORCH},
+    measure::Row,
+    protocol::Task::{self, Decode, Embed, Prompt, Train},
+};
+
+type Figure = fn(&Row) -> Option<f64>;
+
+/// Each target, and the tasks whose f32 rows must meet it.
+const TARGETS: &[(&str, &[Task], Goal, Figure)] = &[
+    ("inference against PyTorch at its best, worst row", &[Embed], AtLeast(1.15), over_torch),
+    ("a training step against PyTorch at its best", &[Train], AtLeast(1.0), over_torch),
+    ("a prompt against PyTorch at its best", &[Prompt], AtLeast(1.1), over_torch),
+    ("decoding against PyTorch at its best", &[Decode], AtLeast(1.5), over_torch),
+    ("decoding, share of read bandwidth", &[Decode], ShareAtLeast(0.7), Row::share_of_bandwidth),
+    ("peak memory over PyTorch's, worst row", &[Embed, Train, Prompt, Decode], AtMost(1.0), memory),
+];
+
+fn over_torch(row: &Row) -> Option<f64> {
+    row.speedup(TORCH)
+}
+
+fn memory(row: &Row) -> Option<f64> {
+    Some(row.leanest(OURS)?.peak_memory? as f64 / row.leanest(TORCH)?.peak_memory? as f64)
+}
+
+pub fn judge(rows: &[Row]) -> Vec<Verdict> {
+    let verdict = |&(target, tasks, goal, figure): &(&'static str, &[Task], Goal, Figure)| {
+        let rows = rows.iter().filter(|row| !row.stored && tasks.contains(&row.task));
+        goal.judge(
+            target,
+            rows.filter_map(|row| Some((figure(row)?, row.label.as_str()))).collect(),
+        )
+    };
+    TARGETS.iter().map(verdict).collect()
+}
