@@ -24,7 +24,8 @@ impl<T: Copy + Debug + Send + Sync + 'static> Formula for T {}
 pub struct Element {
     /// In the order that the task lists them. Integers and bools are converted.
     pub inputs: Sequence<Num>,
-    /// Its index within its lane, if the task has [`positions`](crate::plan::Task::positions).
+    /// Its index within its lane, if the task has [`positions`](crate::plan::Task::positions), or
+    /// what [`positions_in`](crate::plan::Task::positions_in) says. Otherwise it is 0.
     pub position: usize,
     /// The task's scalar arguments.
     pub parameters: Sequence<Num>,

@@ -25,4 +25,6 @@ pub mod plan;
 mod run;
 
 #[doc(hidden)]
-pub use run::{limits, may_refuse, run};
+pub use operators::is_ours;
+#[doc(hidden)]
+pub use run::{buffer_size, limits, may_refuse, run, weighted_sum};

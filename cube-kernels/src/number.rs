@@ -128,6 +128,13 @@ pub fn infinity() -> Num {
     Num::reinterpret(infinity_bits())
 }
 
+/// The largest finite number.
+#[cube]
+pub fn largest() -> Num {
+    let float = precision().comptime();
+    Num::reinterpret(bits(float.infinity_bits() - 1))
+}
+
 #[cube]
 pub fn nan() -> Num {
     let float = precision().comptime();

@@ -28,6 +28,7 @@ use crate::{
         aten::Aten,
         geometry::{Geometry, arguments},
     },
+    is_ours,
     plan::{Launch, Limits, Plan, Tensor, Traversal},
     run::address_type,
 };
@@ -130,16 +131,26 @@ fn check_wide(launch: &Launch) {
 fn every_operator_compiles_and_moves_128_bits_at_a_time() {
     let mut compiled = HashSet::new();
     for dtype in [DType::F32, DType::BF16] {
-        for sample in
-            (Problem { dtype, ..Problem::plain(&[4096, 4096], &[1]) }).samples(&mut Rng(0))
-        {
+        let problem = Problem { dtype, ..Problem::plain(&[4096, 4096], &[1]) };
+        let mut samples = problem.samples(&mut Rng(0));
+        samples.retain(|sample| is_ours(&sample.call));
+        if dtype == DType::BF16 {
+            // Halves change only the loads and stores, so one sample of each operator will do.
+            samples.dedup_by_key(|sample| sample.call.variant());
+        }
+        for sample in samples {
             let inputs: Vec<_> =
                 sample.inputs.iter().map(|x| dense(&x.spec.shape, x.spec.dtype)).collect();
             let is_new =
                 |launch: &Launch| compiled.insert((launch.kernel.clone(), launch.program, dtype));
             for launch in launches(&sample.call, &inputs).into_iter().filter(is_new) {
                 // These reach single elements, or runs that start anywhere.
-                if matches!(sample.call, Call::Scatter(_) | Call::Pad(_) | Call::Join(_)) {
+                let is_scattered =
+                    matches!(sample.call, Call::Scatter(_) | Call::Pad(_) | Call::Join(_));
+                // Cross entropy's second launch reads only a value or two for each target.
+                let is_small = matches!(sample.call, Call::CrossEntropy(_))
+                    && launch.program.positions.is_none();
+                if is_scattered || is_small {
                     assert!(ptx(&launch).contains("st.global"), "{launch:?}");
                 } else {
                     check_wide(&launch);

@@ -45,10 +45,42 @@ pub fn run(
     call: &Call,
     inputs: Vec<(Handle, Tensor)>,
 ) -> Checked<Vec<(Handle, Tensor)>> {
+    execute(client, call.name(), inputs, |tensors| Plan::new(call, tensors, limits))
+}
+
+/// Queues the sum of up to two float `terms`, each times its factor, into a new buffer.
+///
+/// They broadcast to `output`, which is dense. With one term this is a cast, and with none zeros.
+pub fn weighted_sum(
+    client: &Client,
+    limits: &Limits,
+    factors: &[f64],
+    terms: Vec<(Handle, Tensor)>,
+    output: Tensor,
+) -> Checked<Handle> {
+    let plan = |terms: &[Tensor]| Plan::weighted_sum(factors, terms, output, limits);
+    Ok(execute(client, "weighted_sum", terms, plan)?.remove(0).0)
+}
+
+/// The bytes of a dense tensor, or its refusal if the device's kernels could not take it.
+pub fn buffer_size(client: &Client, Spec { shape, dtype }: &Spec) -> Checked<usize> {
+    let (limits, len) = (limits(client), shape.iter().product::<usize>());
+    check_dtype(client, *dtype)?;
+    let bytes = limits.buffer_size(len, *dtype)?;
+    limits.needs_wide_addresses(len as u128)?;
+    Ok(bytes)
+}
+
+fn execute(
+    client: &Client,
+    name: &str,
+    inputs: Vec<(Handle, Tensor)>,
+    plan: impl FnOnce(&[Tensor]) -> Checked<Plan>,
+) -> Checked<Vec<(Handle, Tensor)>> {
     inputs.iter().try_for_each(|(handle, tensor)| check_bounds(handle, tensor))?;
     let (mut handles, tensors): (Vec<_>, Vec<_>) = inputs.into_iter().unzip();
-    let plan = Plan::new(call, &tensors, limits)?;
-    tracing::debug!(call = call.name(), inputs = ?tensors, ?plan, "planned");
+    let plan = plan(&tensors)?;
+    tracing::debug!(call = name, inputs = ?tensors, ?plan, "planned");
     tensors.iter().chain(&plan.outputs).try_for_each(|x| check_dtype(client, x.dtype))?;
 
     handles.extend(plan.allocations.iter().map(|&bytes| client.empty(bytes)));

@@ -1,19 +1,22 @@
 //! The adapter for CubeCL's devices, without fusion.
 
-use burn_aten_kernels::{limits, may_refuse, plan::Tensor, run};
+use burn_aten_kernels::{buffer_size, is_ours, may_refuse};
 use burn_aten_ops::{
-    Checked, DType,
+    Checked,
     operator::Call,
-    operators::copy::RowMajorCopy,
-    shape::{Layout, Spec, Strides, View},
+    shape::{Layout, Spec, View},
 };
-use burn_backend::{BoolStore, DType as BurnDType, Shape, TensorMetadata};
+use burn_backend::{Shape, TensorMetadata};
 use burn_cubecl::{
     CubeBackend, CubeDevice, cubecl::server::Handle, kernel::untile, tensor::CubeTensor,
 };
-use burn_std::Metadata;
 
-use super::cube_layout::{burn_strides, is_readable};
+use super::{
+    cube_attention,
+    cube_layout::is_readable,
+    cube_matmul,
+    cube_tensor::{copied, launch, layout_of, tensor, weighted_sum, widest_vector},
+};
 use crate::{
     dtype,
     extension::{AtenBackend, Primitive, Primitives},
@@ -28,14 +31,13 @@ impl AtenBackend for CubeBackend {
     ) -> Checked<Primitives<Self>> {
         let specs = call.outputs(&inputs.iter().map(Primitive::spec).collect::<Vec<Spec>>())?;
         let inputs: Vec<_> = inputs.into_iter().map(|x| untile(x.into_inner())).collect();
-        let first = &inputs[0];
-        let operands = inputs.iter().map(|x| operand(x, layout_of(x))).collect();
-        let results = run(&first.client, &limits(&first.client), call, operands)?;
-        let wrap = |((handle, Tensor { layout, .. }), spec): ((Handle, Tensor), Spec)| {
-            let dtype = dtype::like(spec.dtype, inputs.iter().map(|x| x.dtype));
-            let result = tensor(first, handle, &layout, dtype);
+        let results =
+            if is_ours(call) { launch(call, &inputs)? } else { compose(call, &inputs, &specs)? };
+        let wrap = |(mut result, spec): (CubeTensor, Spec)| {
+            result.dtype = dtype::like(spec.dtype, inputs.iter().map(|x| x.dtype));
             // An element-wise result has its input's order of dims, which may be any.
-            if is_readable(&layout, widest_vector(first)) {
+            let layout = layout_of(&result);
+            if is_readable(&layout, widest_vector(&result)) {
                 return Ok(Primitive::new(result));
             }
             copied(&result, layout, &spec.shape).map(Primitive::new)
@@ -79,38 +81,23 @@ impl AtenBackend for CubeBackend {
     }
 }
 
-fn layout_of(x: &CubeTensor) -> Layout {
-    let strides: Strides = x.meta.strides().iter().map(|&stride| stride as isize).collect();
-    Layout::new(x.meta.shape(), &strides, 0)
-}
-
-/// The buffer of `x` as the kernels take it.
-fn operand(x: &CubeTensor, layout: Layout) -> (Handle, Tensor) {
-    let dtype = match x.dtype {
-        BurnDType::Bool(BoolStore::U32) => DType::U32,
-        BurnDType::Bool(_) => DType::U8,
-        other => dtype::of(other),
-    };
-    (x.handle.clone(), Tensor { layout, dtype })
-}
-
-/// A tensor on the device of `like`. `layout` has no negative stride, and starts at `handle`.
-fn tensor(like: &CubeTensor, handle: Handle, layout: &Layout, dtype: BurnDType) -> CubeTensor {
-    let meta = Metadata::new(layout.shape.to_vec(), burn_strides(layout).to_vec());
-    CubeTensor::new(like.client.clone(), handle, meta, like.device.clone(), dtype)
-}
-
-/// The most elements in one of Burn's vectors, whatever dtypes share the kernel.
-fn widest_vector(x: &CubeTensor) -> usize {
-    x.client.io_optimized_vector_sizes(1).max().unwrap_or(1)
-}
-
-/// The elements at `layout` in the buffer of `x`, in a new row-major tensor of `shape`.
-fn copied(x: &CubeTensor, layout: Layout, shape: &[usize]) -> Checked<CubeTensor> {
-    let input = operand(x, layout);
-    let (handle, _) =
-        run(&x.client, &limits(&x.client), &RowMajorCopy.into(), vec![input])?.remove(0);
-    Ok(tensor(x, handle, &Layout::contiguous(shape), x.dtype))
+/// The results of a call that is made of Burn's matrix products.
+fn compose(call: &Call, inputs: &[CubeTensor], outputs: &[Spec]) -> Checked<Vec<CubeTensor>> {
+    let first = &inputs[0];
+    for output in outputs {
+        buffer_size(&first.client, output)?;
+    }
+    if inputs.iter().any(|x| layout_of(x).is_empty()) {
+        return outputs.iter().map(|output| weighted_sum(first, &[], output)).collect();
+    }
+    match call {
+        Call::Matmul(call) => {
+            Ok(vec![cube_matmul::multiply(call, first, &inputs[1], inputs.get(2))?])
+        }
+        Call::Attention(call) => Ok(vec![cube_attention::forward(call, inputs)?]),
+        Call::AttentionBackward(call) => cube_attention::backward(call, inputs),
+        _ => unreachable!("{} has a kernel of ours", call.name()),
+    }
 }
 
 /// The part of the buffer of `x` that `layout` spans, if the device can bind it by itself.

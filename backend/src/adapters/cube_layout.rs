@@ -10,6 +10,13 @@ pub(super) fn is_readable(layout: &Layout, widest: usize) -> bool {
     layout.is_contiguous() || (has_whole_vectors(layout, widest) && reduces_rightly(layout, widest))
 }
 
+/// Whether the matrices of a tensor of rank 3 lie one after the other, and so do their rows, with at
+/// most the gaps that Burn's own padding and slices leave. Its matrix product is made for those.
+pub(super) fn has_plain_rows(layout: &Layout, widest: usize) -> bool {
+    let is_nested = layout.is_disjoint() && layout.order().is_sorted();
+    layout.is_contiguous() || (layout.shape[2] > 1 && is_nested && is_readable(layout, widest))
+}
+
 /// The strides of `layout`, which has no negative one, as Burn must get them.
 ///
 /// Burn narrows its vectors to the strides of size-1 dims too, and a fused kernel misreads an input

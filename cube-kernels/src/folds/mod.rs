@@ -2,6 +2,7 @@
 //!
 //! A merge that needs a maximum shares that with its team first, and then only plain sums.
 
+pub mod classes;
 pub mod extremum;
 pub mod moments;
 pub mod powers;

@@ -10,7 +10,8 @@ use crate::{
 };
 
 /// `Σ e^x = sum e^max`.
-#[derive(CubeType)]
+#[derive(CubeType, Clone)]
+#[expand(derive(Clone))]
 pub struct Exponentials {
     /// The hardware's maximum, whatever that does with NaN: a NaN shows in the sum instead.
     pub max: Num,
@@ -28,7 +29,10 @@ impl Fold for Exponentials {
     const WORDS: usize = 2;
 
     fn masked(state: &Self, counts: bool) -> Self {
-        Exponentials { max: select(counts, state.max, -infinity()), sum: state.sum }
+        Exponentials {
+            max: select(counts, state.max, -infinity()),
+            sum: select(counts, state.sum, num(0.0)),
+        }
     }
 
     fn merge(states: &Sequence<Self>, team: &mut Team) -> Self {

@@ -1,8 +1,11 @@
 //! `layer_norm`: `rms_norm` of each lane less its mean, plus a bias.
 
-use burn_aten_ops::operators::{
-    layer_norm::{LayerNorm, LayerNormBackward},
-    sum::Sum,
+use burn_aten_ops::{
+    operators::{
+        layer_norm::{LayerNorm, LayerNormBackward},
+        sum::Sum,
+    },
+    shape::DimSet,
 };
 
 use super::{
@@ -26,7 +29,7 @@ impl Lower for LayerNormBackward {
     fn lower(&self, planner: &mut Planner, inputs: &[Operand], outputs: &[Operand]) -> Checked<()> {
         let (outputs, dbias) = outputs.split_at(1 + usize::from(self.weight_grad));
         if self.bias_grad.is_some() {
-            let dims = self.dims.complement(inputs[0].layout.shape.len());
+            let dims = DimSet::repeated(&dbias[0].layout.shape, &inputs[0].layout.shape);
             Sum { dims }.lower(planner, &inputs[..1], dbias)?;
         }
         Routine { centering: Mean, dims: self.dims, eps: self.eps }

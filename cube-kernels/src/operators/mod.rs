@@ -3,21 +3,35 @@
 #![forbid(unsafe_code)]
 
 mod activation;
+mod adam_w;
 mod arg_extremum;
+mod attention;
 mod copy;
+mod cross_entropy;
 mod extrema;
 mod gate;
 mod glu;
+mod group_norm;
 mod join;
 mod layer_norm;
+mod logsumexp;
+mod masked_softmax;
+mod matmul;
+mod mean;
 mod norm;
 mod normalization;
 mod pad;
 mod rms_norm;
+mod rotary;
+mod scale;
 mod softmax;
 mod sum;
+mod tanh;
 
 use burn_aten_ops::{Checked, operator::Call};
+
+pub use matmul::is_ours;
+pub(crate) use scale::weighted_sum;
 
 use crate::plan::{Operand, Planner};
 

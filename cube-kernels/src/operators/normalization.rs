@@ -80,12 +80,13 @@ impl<C: Centering> Routine<C> {
         let task = self.task(true, x, inputs.get(2)).input(grad).output(&outputs[0]);
         let Some(dweight) = outputs.get(1) else { return planner.schedule(task) };
 
-        // The weight's gradient sums over the lanes, in a second walk that needs their statistics.
+        // The weight's gradient sums over the dims along which it repeats, in a second walk that needs
+        // the lanes' statistics.
         let count = if C::SUBTRACTS_MEAN { 4 } else { 2 };
         let kept = planner.scratch(count, &self.dims.collapse(shape), task.dtype())?;
         planner.schedule(kept.iter().fold(task, Task::lane_output))?;
-        let sum =
-            Task::reduction(WeightBackward(self.centering), self.dims.complement(shape.len()));
+        let repeats = DimSet::repeated(&dweight.layout.shape, shape);
+        let sum = Task::reduction(WeightBackward(self.centering), repeats);
         let sum = (0..4).fold(sum.input(x).input(grad), |sum, at| sum.input_or(kept.get(at), 0.0));
         planner.schedule(sum.lane_output(dweight))
     }

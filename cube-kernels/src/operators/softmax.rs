@@ -39,10 +39,10 @@ impl Lower for SoftmaxBackward {
 struct Forward(SoftmaxForm);
 
 #[derive(CubeType)]
-struct Normalizer {
-    shift: Num,
+pub struct Normalizer {
+    pub shift: Num,
     /// The inverse of the sum, or for the logarithmic form its logarithm.
-    correction: Num,
+    pub correction: Num,
 }
 
 #[cube]

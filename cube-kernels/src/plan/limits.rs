@@ -1,9 +1,9 @@
 //! What the planner knows of a device.
 
-use burn_aten_ops::{Checked, ErrorKind};
+use burn_aten_ops::{Checked, DType, ErrorKind};
 
 /// The most positions and addresses for 32 bits. The top bit is room for units past the end.
-pub(super) const NARROW_SPAN: u64 = 1 << 31;
+const NARROW_SPAN: u64 = 1 << 31;
 
 /// A device's limits. Smaller ones are always safe, which is how tests force each plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,6 +67,23 @@ impl Limits {
     pub fn surely_fit(&self, elements: usize) -> bool {
         // No buffer of a plan has more than four values of 8 bytes for each element.
         elements as u64 <= (self.buffer_bytes / 32).min(NARROW_SPAN / 4)
+    }
+
+    /// The bytes of a buffer of `len` elements, or its refusal.
+    pub(crate) fn buffer_size(&self, len: usize, dtype: DType) -> Checked<usize> {
+        let bytes = len as u128 * dtype.size() as u128;
+        let size = usize::try_from(bytes).ok().filter(|_| bytes <= u128::from(self.buffer_bytes));
+        size.ok_or(ErrorKind::OutOfMemory { bytes })
+    }
+
+    /// Whether `span` elements need 64-bit addresses, or their refusal if the device has none.
+    pub(crate) fn needs_wide_addresses(&self, span: u128) -> Checked<bool> {
+        let wide = span > u128::from(NARROW_SPAN) || !self.narrow_addresses;
+        if wide && !self.wide_addresses {
+            let (what, found) = ("the number of elements on this device", span.to_string());
+            return Err(ErrorKind::TooLarge { what, found, limit: NARROW_SPAN });
+        }
+        Ok(wide)
     }
 
     /// The largest cube that has room for its teams' exchanges: 32 bytes for each unit are enough.

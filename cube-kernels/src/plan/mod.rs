@@ -19,7 +19,7 @@ mod tests;
 mod walk;
 
 use burn_aten_ops::{
-    Checked, DType, ErrorKind,
+    Checked, DType,
     operator::Call,
     shape::{Layout, Spec},
 };
@@ -29,7 +29,7 @@ pub use limits::Limits;
 pub use program::{Access, Bound, Program, SQUARE_SIDE, Slot, Traversal};
 pub(crate) use task::{Operand, Task};
 
-use crate::operators::lower;
+use crate::operators::{lower, weighted_sum};
 
 /// A tensor without its buffer. Bool is described as the integer that stores it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,8 +62,41 @@ impl Plan {
             layout: call.placement().layout(&spec.shape, |at| &inputs[at].layout),
             dtype: spec.dtype,
         };
-        let outputs: Vec<_> = specs.iter().map(output).collect();
+        Self::build(
+            inputs,
+            specs.iter().map(output).collect(),
+            limits,
+            |planner, sources, results| {
+                if !inputs.iter().any(|input| input.layout.is_empty()) {
+                    return lower(call, planner, sources, results);
+                }
+                results.iter().filter(|result| !result.layout.is_empty()).try_for_each(|result| {
+                    let value = call.value_over_nothing().expect("a result of nothing has a value");
+                    planner.fill(result, value)
+                })
+            },
+        )
+    }
 
+    /// Plans the sum of up to two `terms`, each times its factor, into a dense `output`.
+    pub(crate) fn weighted_sum(
+        factors: &[f64],
+        terms: &[Tensor],
+        output: Tensor,
+        limits: &Limits,
+    ) -> Checked<Self> {
+        Self::build(terms, vec![output], limits, |planner, terms, results| {
+            weighted_sum(planner, factors, terms, &results[0])
+        })
+    }
+
+    /// Numbers the buffers, and lets `schedule` add the tasks from the inputs to the outputs.
+    fn build(
+        inputs: &[Tensor],
+        outputs: Vec<Tensor>,
+        limits: &Limits,
+        schedule: impl FnOnce(&mut Planner, &[Operand], &[Operand]) -> Checked<()>,
+    ) -> Checked<Self> {
         let mut planner =
             Planner { limits, inputs: inputs.len(), allocations: Vec::new(), launches: Vec::new() };
         for output in &outputs {
@@ -76,14 +109,7 @@ impl Plan {
         };
         let operands: Vec<_> = inputs.iter().chain(&outputs).enumerate().map(operand).collect();
         let (sources, results) = operands.split_at(inputs.len());
-        if !inputs.iter().any(|input| input.layout.is_empty()) {
-            lower(call, &mut planner, sources, results)?;
-        } else {
-            for result in results.iter().filter(|result| !result.layout.is_empty()) {
-                let value = call.value_over_nothing().expect("a result of nothing has a value");
-                planner.fill(result, value)?;
-            }
-        }
+        schedule(&mut planner, sources, results)?;
         Ok(Self { outputs, allocations: planner.allocations, launches: planner.launches })
     }
 }
@@ -115,10 +141,7 @@ impl Planner<'_> {
 
     /// Adds a buffer of `len` elements, and gives its number.
     fn allocate(&mut self, len: usize, dtype: DType) -> Checked<usize> {
-        let bytes = len as u128 * dtype.size() as u128;
-        let size =
-            usize::try_from(bytes).ok().filter(|_| bytes <= u128::from(self.limits.buffer_bytes));
-        self.allocations.push(size.ok_or(ErrorKind::OutOfMemory { bytes })?);
+        self.allocations.push(self.limits.buffer_size(len, dtype)?);
         Ok(self.inputs + self.allocations.len() - 1)
     }
 }

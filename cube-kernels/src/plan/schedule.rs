@@ -1,10 +1,9 @@
 //! How the units of a device share out a task.
 
-use burn_aten_ops::{Checked, ErrorKind};
+use burn_aten_ops::Checked;
 
 use super::{
     Binding, Launch, Planner, Program, Slot, Storage, Task, Traversal,
-    limits::NARROW_SPAN,
     task::Folding,
     walk::{Walk, count},
 };
@@ -147,12 +146,7 @@ impl Planner<'_> {
         traversal: Traversal,
         width: usize,
     ) -> Checked<Launch> {
-        let span = task.span();
-        let wide = span > u128::from(NARROW_SPAN) || !self.limits.narrow_addresses;
-        if wide && !self.limits.wide_addresses {
-            let (what, found) = ("the number of elements on this device", span.to_string());
-            return Err(ErrorKind::TooLarge { what, found, limit: NARROW_SPAN });
-        }
+        let wide = self.limits.needs_wide_addresses(task.span())?;
         let (dtype, units) = (task.dtype(), self.limits.usual_cube());
         let (bindings, chunks) = (task.bind(walk, width), walk.chunked(width));
         let program = Program {

@@ -121,7 +121,13 @@ impl Task {
     /// Tells each element its index within its lane, counted in row-major order.
     pub fn positions(self) -> Self {
         let dims = self.folding.expect("only a fold has lanes").dims;
-        Self { positions: Some(Content::Positions(Layout::counting(self.shape(), dims))), ..self }
+        let counting = Layout::counting(self.shape(), dims);
+        self.positions_in(counting)
+    }
+
+    /// Tells each element its address in `layout` instead. A negative one wraps around.
+    pub fn positions_in(self, layout: Layout) -> Self {
+        Self { positions: Some(Content::Positions(layout)), ..self }
     }
 
     /// A scalar argument. A new value compiles no new kernel.

@@ -1,6 +1,7 @@
 use std::collections::HashSet;
 
 use burn_aten_ops::{
+    ErrorKind,
     operators::{
         activation::{Activate, Activation},
         arg_extremum::ArgExtremum,
@@ -11,9 +12,10 @@ use burn_aten_ops::{
     },
     shape::{DimSet, Span, View},
 };
-use burn_aten_samples::{Problem, generate::Rng};
+use burn_aten_samples::{Problem, Sample, generate::Rng};
 
 use super::*;
+use crate::is_ours;
 
 // The slots of a call with one input and one output.
 const X: usize = 0;
@@ -39,6 +41,16 @@ fn softmax(dim: usize) -> Call {
 
 fn argmax(dim: usize) -> Call {
     ArgExtremum { dims: DimSet::one(dim), side: Side::Max, index: DType::I64 }.into()
+}
+
+/// The samples that have a plan.
+fn samples(problem: &Problem) -> Vec<Sample> {
+    problem.samples(&mut Rng(0)).into_iter().filter(|sample| is_ours(&sample.call)).collect()
+}
+
+fn plan_of(sample: &Sample, limits: &Limits) -> Checked<Plan> {
+    let inputs: Vec<_> = sample.inputs.iter().map(|x| dense(&x.spec.shape, x.spec.dtype)).collect();
+    Plan::new(&sample.call, &inputs, limits)
 }
 
 fn launches(call: &Call, x: Tensor, limits: &Limits) -> Vec<Launch> {
@@ -162,13 +174,20 @@ fn what_surely_fits_is_never_refused() {
     let most = (0..40).map(|power| 1 << power).rfind(|&len| limits.surely_fit(len)).unwrap();
     // Lanes of one element have the most statistics for their size.
     let problem = Problem { dtype: DType::F64, ..Problem::plain(&[most, 1], &[1]) };
-    for sample in problem.samples(&mut Rng(0)) {
-        let specs: Vec<_> = sample.inputs.into_iter().map(|x| x.spec).collect();
+    for sample in samples(&problem) {
+        let specs: Vec<_> = sample.inputs.iter().map(|x| x.spec.clone()).collect();
         let outputs = sample.call.outputs(&specs).unwrap();
         let fits =
             specs.iter().chain(&outputs).all(|x| limits.surely_fit(x.shape.iter().product()));
-        let inputs: Vec<_> = specs.iter().map(|x| dense(&x.shape, x.dtype)).collect();
-        assert!(!fits || Plan::new(&sample.call, &inputs, &limits).is_ok(), "{:?}", sample.call);
+        assert!(!fits || plan_of(&sample, &limits).is_ok(), "{:?}", sample.call);
+    }
+}
+
+#[test]
+fn only_the_products_are_left_to_burn() {
+    for sample in Problem::plain(&[4, 6], &[1]).samples(&mut Rng(0)) {
+        let planned = plan_of(&sample, &Limits::WEBGPU).is_ok();
+        assert_eq!(planned, is_ours(&sample.call), "{:?}", sample.call);
     }
 }
 
@@ -199,10 +218,8 @@ fn every_launch_covers_its_task_within_the_limits() {
     for shape in shapes.filter(|[rows, len]| rows * len < 1 << 30) {
         for (device, dim) in DEVICES.into_iter().flat_map(|device| [(device, 0), (device, 1)]) {
             let limits = Limits { buffer_bytes: u64::MAX, ..device };
-            for sample in Problem::plain(&shape, &[dim]).samples(&mut Rng(0)) {
-                let inputs: Vec<_> =
-                    sample.inputs.iter().map(|x| dense(&x.spec.shape, x.spec.dtype)).collect();
-                for launch in Plan::new(&sample.call, &inputs, &limits).unwrap().launches {
+            for sample in samples(&Problem::plain(&shape, &[dim])) {
+                for launch in plan_of(&sample, &limits).unwrap().launches {
                     check(&launch, &limits);
                     folded |= launch.grid[1] > 1;
                 }

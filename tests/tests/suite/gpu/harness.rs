@@ -1,9 +1,15 @@
 //! Runs sample calls on the GPU.
 
-use burn_aten_kernels::plan::{Limits, Plan, Tensor, Traversal};
-use burn_aten_ops::{DType, shape::Layout};
+use burn_aten_kernels::{
+    is_ours,
+    plan::{Limits, Plan, Tensor, Traversal},
+};
+use burn_aten_ops::{
+    DType,
+    shape::{Layout, View},
+};
 use burn_aten_samples::{
-    Case, Problem,
+    Case, Problem, Sample,
     generate::{Fill, Rng},
     host::Host,
     reference::Want,
@@ -11,7 +17,7 @@ use burn_aten_samples::{
 use burn_cubecl::{CubeDevice, cubecl::client::Client};
 
 /// How many times a CPU's rounding error a GPU may have: its exponential and its division are coarser.
-const LEEWAY: f64 = 10.0;
+pub const LEEWAY: f64 = 10.0;
 
 pub fn client() -> Client {
     CubeDevice::default().client()
@@ -80,12 +86,29 @@ pub fn check(limits: &Limits, cases: impl IntoIterator<Item = Case>) {
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
-/// Every sample of every operator on the matrix `x`, along dim 1.
+/// Every sample that our kernels run, on the matrix `x`, along dim 1.
 pub fn samples(x: &Host) -> Vec<Case> {
     let problem =
         Problem { dtype: x.dtype, strays: false, ..Problem::plain(&x.layout.shape, &[1]) };
     let rng = &mut Rng(2);
-    problem.samples(rng).into_iter().map(|sample| problem.case(sample, Some(x), rng)).collect()
+    let ours = problem.samples(rng).into_iter().filter(|sample| is_ours(&sample.call));
+    let case = |sample: Sample| {
+        let x = reshaped_for(&sample, x);
+        problem.case(sample, Some(&x), rng)
+    };
+    ours.map(case).collect()
+}
+
+/// `x` at the rank that `sample` takes it in, such as cross entropy's three dims.
+fn reshaped_for(sample: &Sample, x: &Host) -> Host {
+    let mut shapes = sample.inputs.iter().map(|input| &input.spec.shape);
+    let mut x = x.clone();
+    if let Some(shape) = shapes.find(|shape| shape.iter().product::<usize>() == x.layout.len())
+        && let Some(layout) = x.layout.viewed(&View::Reshape(shape.clone()))
+    {
+        x.layout = layout;
+    }
+    x
 }
 
 /// Whether a case folds its lanes.

@@ -5,4 +5,5 @@
 mod adapter;
 mod harness;
 mod plans;
+mod products;
 mod values;

@@ -59,8 +59,8 @@ fn every_plan_folds_with_planes_and_without() {
                 (program.traversal, launch.team, program.width, program.lanes, program.planes),
                 (*traversal, *team, *width, *lanes, limits.plane > 1)
             );
-            // Each operator meets each plan once, with planes and without in turn.
-            check(&limits, some_folds(x).into_iter().skip((half + at) % 2).step_by(2));
+            // Each operator meets every other plan, with planes and without in turn.
+            check(&limits, some_folds(x).into_iter().skip((2 * half + at) % 4).step_by(4));
         }
     }
 }

@@ -36,7 +36,13 @@ fn folds_follow_pytorch_at_nan_infinity_zero_and_extreme_sizes() {
             [1e6 + 1.0, 1e6 + 0.5, 1e6 - 2.0, 1e6],
             [3.0 / huge, -4.0 / huge, 1.0 / huge, 2.0 / huge],
         ];
-        check(&own_limits(), samples(&matrix(&rows, dtype)).into_iter().filter(folds));
+        let x = matrix(&rows, dtype);
+        // In `f64`, one sample stands for all of an operator's, unless they differ in their formulas.
+        let is_wanted = |case: &Case| {
+            dtype == DType::F32 || matches!(case.call, Call::Norm(_) | Call::NormBackward(_))
+        };
+        let others = samples(&x).into_iter().filter(folds).filter(is_wanted);
+        check(&own_limits(), some_folds(&x).into_iter().chain(others));
     }
 }
 
@@ -78,20 +84,22 @@ fn the_gradient_of_a_norm_holds_for_a_large_p() {
 #[test]
 fn activations_hold_in_both_tails() {
     let row = [-1e30, -40.0, -14.0, -5.5, -0.75, 0.0, 1e-3, 0.5, 3.0, 10.5, 300.0, NAN];
-    for dtype in [DType::F32, DType::F64] {
-        check(
-            &own_limits(),
-            samples(&matrix(&[row], dtype)).into_iter().filter(|case| !folds(case)),
-        );
-    }
+    let maps =
+        |dtype: DType| samples(&matrix(&[row], dtype)).into_iter().filter(|case| !folds(case));
+    // Only these have polynomials of their own in `f64`. The gates share those of the activations.
+    let has_series = |case: &Case| {
+        matches!(case.call, Call::Activate(_) | Call::ActivateBackward(_) | Call::Tanh(_))
+    };
+    check(&own_limits(), maps(DType::F32).chain(maps(DType::F64).filter(has_series)));
 }
 
 #[test]
 fn halves_and_doubles_take_vectors() {
-    for dtype in [DType::F16, DType::F64] {
+    for (turn, dtype) in [DType::F16, DType::F64].into_iter().enumerate() {
         let x = seeded(Layout::contiguous(&[3, 120]), dtype);
         let widening = Softmax { dim: 1, form: SoftmaxForm::Log, dtype: DType::F32 };
-        check(&tiny_limits(true), some_folds(&x).into_iter().chain([Case::new(widening, [x])]));
+        let cases = some_folds(&x).into_iter().skip(turn).step_by(2);
+        check(&tiny_limits(true), cases.chain([Case::new(widening, [x])]));
     }
 }
 

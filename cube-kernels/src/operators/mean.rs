@@ -1,0 +1,32 @@
+//! The mean over some dims.
+
+use burn_aten_ops::operators::mean::Mean;
+
+use super::prelude::*;
+use crate::folds::sum::Total;
+
+impl Lower for Mean {
+    fn lower(&self, planner: &mut Planner, inputs: &[Operand], outputs: &[Operand]) -> Checked<()> {
+        let task = Task::reduction(Forward, self.dims);
+        planner.schedule(task.input(&inputs[0]).lane_output(&outputs[0]))
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Forward;
+
+#[cube]
+impl Term for Forward {
+    type Fold = Total;
+
+    fn term(element: &Element, _lane: &Lane, #[comptime] _this: Self) -> Total {
+        Total { sum: element.inputs[0usize] }
+    }
+}
+
+#[cube]
+impl Reduction for Forward {
+    fn results(whole: &Total, lane: &Lane, #[comptime] _this: Self) -> LaneResults {
+        values(seq![whole.sum / lane.len])
+    }
+}
