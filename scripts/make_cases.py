@@ -19,6 +19,8 @@ import torch
 
 from calls import Call, call, close, line
 from edge_calls import edge_calls, small_results
+from layer_calls import LAYER_FAMILIES
+from layer_edges import layer_edges, product_edges
 from oracle import answer, is_fair
 from random_calls import FAMILIES, Draw
 
@@ -72,7 +74,7 @@ def main() -> None:
     )
     parser.add_argument("--out", type=Path, default=FIXTURES, help="the folder to write to")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--count", type=int, default=700, help="random cases, in all")
+    parser.add_argument("--count", type=int, default=700, help="about how many random cases")
     parser.add_argument("--elements", type=int, default=40, help="the most in a random shape")
     parser.add_argument("--verify", type=Path, nargs="+", metavar="FILE", help="check, not write")
     options = parser.parse_args()
@@ -83,11 +85,13 @@ def main() -> None:
     if options.verify:
         sys.exit(verify(options.verify) > 0)
     options.out.mkdir(parents=True, exist_ok=True)
-    for name, family in FAMILIES.items():
-        draw = Draw(f"{options.seed} {name}", options.elements)
-        count = options.count // len(FAMILIES)
+    families = {name: (family, len(FAMILIES)) for name, family in FAMILIES.items()}
+    for name, (family, one_in) in (families | LAYER_FAMILIES).items():
+        draw, count = Draw(f"{options.seed} {name}", options.elements), options.count // one_in
         write(options.out, name, (random_case(draw, family) for _ in range(count)))
-    write(options.out, "edges", (case | answer(case) for case in edge_calls()))
+    edges = {"edges": edge_calls(), "layer_edges": layer_edges(), "product_edges": product_edges()}
+    for name, cases in edges.items():
+        write(options.out, name, (case | answer(case) for case in cases))
     # The usual absolute tolerance would let a zero pass for any of these.
     strict = {"tolerance": [3e-5, 0]}
     write(options.out, "small", (case | answer(case) | strict for case in small_results()))

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from calls import ATEN
 
@@ -134,6 +136,86 @@ def rms_norm(x: Tensor, shape: list[int], weight: Any = None, eps: Any = None) -
     return torch.rms_norm(x, shape, weight, eps)
 
 
+def product(operator: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def of_floats(*operands: Tensor | None) -> Tensor:
+        dtypes = {x.dtype for x in operands if x is not None}
+        require(len(dtypes) == 1 and dtypes.pop().is_floating_point, "one float dtype")
+        return operator(*operands)
+
+    return of_floats
+
+
+def addmm(x: Tensor, a: Tensor, b: Tensor, beta: float = 1, alpha: float = 1) -> Tensor:
+    return product(partial(torch.addmm, beta=beta, alpha=alpha))(x, a, b)
+
+
+def attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None = None,
+    dropout: float = 0.0,
+    causal: bool = False,
+    scale: float | None = None,
+    gqa: bool = False,
+) -> Tensor:
+    """PyTorch's plain form. Its fused ones differ from it, and from each other, at the edges."""
+    require(query.is_floating_point(), "the operands are floats")
+    require(key.size(-2) == value.size(-2), "each key has a value")
+    require(0 <= dropout <= 1, "dropout is a probability")
+    if causal and mask is not None:
+        past = torch.ones(query.size(-2), key.size(-2), dtype=torch.bool).tril()
+        mask = torch.where(past, mask, False if mask.dtype == torch.bool else -math.inf)
+        causal = False
+    with sdpa_kernel(SDPBackend.MATH):
+        return functional.scaled_dot_product_attention(
+            query, key, value, mask, dropout, causal, scale=scale, enable_gqa=gqa
+        )
+
+
+def group_norm(
+    x: Tensor, groups: int, weight: Any = None, bias: Any = None, eps: float = 1e-5, _: bool = True
+) -> Tensor:
+    """The mean is taken out first. PyTorch folds it into the bias, where it cancels."""
+    require(all(p is None or p.is_floating_point() for p in (x, weight, bias)), "all are floats")
+    require(groups > 0, "there is a group")
+    # PyTorch's own has the refusals.
+    gamma, beta = (p if p is None else p.to(x.dtype) for p in (weight, bias))
+    torch.group_norm(x, groups, gamma, beta)
+    y = x.to(torch.promote_types(x.dtype, torch.float32))
+    y = y.reshape(x.size(0), groups, math.prod(x.shape[1:]) // groups)
+    y = y - y.mean(2, keepdim=True)
+    y = (y * (y.square().mean(2, keepdim=True) + eps).rsqrt()).reshape(x.shape)
+    channels = [-1] + [1] * (x.dim() - 2)
+    y = y if weight is None else y * weight.reshape(channels)
+    y = y if bias is None else y + bias.reshape(channels)
+    return y.to(x.dtype)
+
+
+def cross_entropy(x: Tensor, target: Tensor, *options: Any) -> Any:
+    require(not target.is_floating_point() and target.dtype != torch.bool, "class indices")
+    require(all(0 <= smoothing <= 1 for smoothing in options[3:]), "smoothing is a share")
+    return aten.cross_entropy_loss(x, target.long(), *options)
+
+
+def with_dtype(operator: Any, position: int) -> Callable[..., Any]:
+    """An operator that takes its `dtype` at this position."""
+
+    def variant(*args: Any) -> Any:
+        return operator(*args[:position], **dict(zip(["dtype"], args[position:], strict=False)))
+
+    return variant
+
+
+def rotary(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    require(all(each.is_floating_point() for each in (x, cos, sin)), "all are floats")
+    require(cos.shape == sin.shape and cos.dim() == x.dim() > 0, "the tables have x's rank")
+    require(x.size(-1) == 2 * cos.size(-1), "each pair has one angle")
+    a, b = x.to(torch.promote_types(x.dtype, torch.float32)).tensor_split(2, -1)
+    cos, sin = cos.expand_as(a), sin.expand_as(a)
+    return torch.cat([a * cos - b * sin, b * cos + a * sin], -1).to(x.dtype)
+
+
 def has_usual_order(x: Tensor) -> bool:
     formats = (torch.contiguous_format, torch.channels_last, torch.channels_last_3d)
     return any(x.is_contiguous(memory_format=order) for order in formats)
@@ -188,7 +270,7 @@ EXACT |= {"paddle.slice": slice_axes, "paddle.reverse": reverse}
 
 # No step of these subtracts, so even their smallest results have a small relative error.
 POSITIVE = prefixed(
-    unchanged("_softmax softmax.int _safe_softmax")
+    unchanged("_softmax softmax.int _safe_softmax sigmoid tanh")
     | {
         "_softmax.out": into_out(aten._softmax.default, ordered=True),
         "norm.Scalar": norm,
@@ -211,4 +293,23 @@ SIGNED: dict[str, Callable[..., Any]] = {
     }
 )
 
-OPERATORS = EXACT | POSITIVE | SIGNED
+# These add up terms of either sign, so their error follows the terms' size and not the result's.
+SUMS: dict[str, Callable[..., Any]] = prefixed(
+    {name: product(operator) for name, operator in unchanged("linear matmul mm bmm").items()}
+    | {
+        "addmm.default": addmm,
+        "sum.default": with_dtype(aten.sum.default, 1),
+        "sum.dim_IntList": with_dtype(aten.sum.dim_IntList, 3),
+        "mean.default": with_dtype(aten.mean.default, 1),
+        "mean.dim": with_dtype(aten.mean.dim, 3),
+    }
+)
+
+# A small result of these is a difference of terms about as large as the largest result.
+MIXTURES: dict[str, Callable[..., Any]] = {"burn_aten.rotary": rotary} | prefixed(
+    {"scaled_dot_product_attention.default": attention, "group_norm.default": group_norm}
+)
+
+SIGNED |= prefixed(unchanged("logsumexp") | {"cross_entropy_loss.default": cross_entropy})
+
+OPERATORS = EXACT | POSITIVE | SIGNED | SUMS | MIXTURES

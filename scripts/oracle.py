@@ -11,8 +11,19 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from calls import ATEN, DTYPES, MEMORY_FORMATS, NON_FINITE, Call, Json, close, decode_tensor, encode
-from operators import EXACT, HALVES, OPERATORS, POSITIVE, REFUSALS
+from calls import (
+    ATEN,
+    DTYPES,
+    FLOATS,
+    MEMORY_FORMATS,
+    NON_FINITE,
+    Call,
+    Json,
+    close,
+    decode_tensor,
+    encode,
+)
+from operators import EXACT, HALVES, MIXTURES, OPERATORS, POSITIVE, REFUSALS, SUMS
 
 NAMED = DTYPES | MEMORY_FORMATS
 
@@ -115,16 +126,53 @@ class Evaluation:
         (gradient,) = torch.autograd.grad(y, side(leaf), cotangent, materialize_grads=True)
         return encode(gradient.to(leaf.native.dtype))
 
-    def tolerance(self) -> tuple[float, float] | None:
-        dtype = next((dtype for dtype in TOLERANCE if dtype in self.dtypes), torch.float64)
+    def expectation(self, results: list[Any]) -> Json:
+        expect = {"outputs": [x.encode() if isinstance(x, Twin) else encode(x) for x in results]}
         if "cotangent" in self.case:
-            return GRADIENT_TOLERANCE[dtype]
+            expect["grad"] = self.gradient(results[0], lambda twin: twin.wide)
+        return expect
+
+    def cancellation(self, expect: Json, dtype: torch.dtype) -> float:
+        """The absolute error that is fair where terms of either sign are added up."""
+        error = 0.0
+        if self.inexact & (SUMS.keys() | MIXTURES.keys()):
+            error = TOLERANCE[dtype][0] / 2 * largest(expect)
+        if self.inexact & SUMS.keys():
+            # With no negative term, each sum is the size of its terms. Halves are added in f32.
+            sizes = Evaluation(magnitudes(self.case))
+            eps = torch.finfo(torch.promote_types(dtype, torch.float32)).eps
+            error = max(error, 4 * eps * largest(sizes.expectation(sizes.results(sizes.case))))
+        return float(f"{error:.2g}")
+
+    def tolerance(self, expect: Json) -> tuple[float, float] | None:
+        dtype = next((dtype for dtype in TOLERANCE if dtype in self.dtypes), torch.float64)
+        relative, absolute = (GRADIENT_TOLERANCE if "cotangent" in self.case else TOLERANCE)[dtype]
+        absolute = max(absolute, self.cancellation(expect, dtype))
+        if "cotangent" in self.case:
+            return relative, absolute
         if not self.inexact:
             return None
         if self.inexact <= POSITIVE.keys():
             # Subnormal results may be flushed to zero, or be one step off.
-            return TOLERANCE[dtype][0], 6e-8 if torch.float16 in self.dtypes else 1e-37
-        return TOLERANCE[dtype]
+            return relative, 6e-8 if torch.float16 in self.dtypes else 1e-37
+        return relative, absolute
+
+
+def largest(expect: Json) -> float:
+    """The largest finite magnitude among the results and the gradient."""
+    tensors = [*expect["outputs"], expect.get("grad", {"data": []})]
+    return max((abs(x) for each in tensors for x in each["data"] if type(x) is float), default=0.0)
+
+
+def magnitudes(value: Json) -> Json:
+    """The same call in float64, with each float's magnitude, and 0 for those not finite."""
+    if isinstance(value, dict):
+        return {key: magnitudes(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [magnitudes(item) for item in value]
+    if isinstance(value, str):
+        return 0.0 if value in NON_FINITE else "float64" if value in FLOATS else value
+    return abs(value) if isinstance(value, float) else value
 
 
 def depends_on_device(name: str, args: list[Any]) -> bool:
@@ -134,6 +182,11 @@ def depends_on_device(name: str, args: list[Any]) -> bool:
     if name.startswith(("_softmax.", "_log_softmax.")):
         half_to_float = args[2:3] == [True] and tensors[0].dtype in HALVES
         return half_to_float or (strided and name.endswith(".out"))
+    if name == "cross_entropy_loss.default" and tensors[0].dim():
+        x, target = tensors[:2]
+        counted = target.long()[target.long() != (args[4] if len(args) > 4 else -100)]
+        outside = (counted < 0) | (counted >= x.size(min(1, x.dim() - 1)))
+        return bool(outside.any()) and not target.is_floating_point()
     if name == "contiguous.default":
         return strided and args[1:] == [torch.preserve_format]
     return strided and name in ("view.default", "_unsafe_view.default")
@@ -159,10 +212,8 @@ def answer(case: Call) -> Call:
     except REFUSALS:
         expect: Json = {"error": True}
     else:
-        expect = {"outputs": [x.encode() if isinstance(x, Twin) else encode(x) for x in results]}
-        if "cotangent" in case:
-            expect["grad"] = evaluation.gradient(results[0], lambda twin: twin.wide)
-        if tolerance := evaluation.tolerance():
+        expect = evaluation.expectation(results)
+        if tolerance := evaluation.tolerance(expect):
             keys["tolerance"] = list(tolerance)
     if evaluation.cpu_only:
         keys["cpu_only"] = True

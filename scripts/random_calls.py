@@ -1,4 +1,4 @@
-"""Random calls of every operator, over dtypes, layouts, special values and bad arguments."""
+"""Random calls of the operators, over dtypes, layouts, special values and bad arguments."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -28,6 +28,10 @@ class Draw(Random):
         self.gradient = False
         # The literal that the gradient is for.
         self.wrt = 0
+        # Floats lie within this distance of zero.
+        self.reach = 4
+        # The chances that a bool is true, of which each tensor gets one.
+        self.odds = [0.02, 0.5, 0.98]
 
     def chance(self, probability: float) -> bool:
         return self.random() < probability
@@ -71,7 +75,7 @@ class Draw(Random):
 
     def values(self, dtype: str, count: int, special: Sequence[float]) -> list[Json]:
         if dtype == "bool":
-            odds = self.choice([0.02, 0.5, 0.98])
+            odds = self.choice(self.odds)
             return [self.chance(odds) for _ in range(count)]
         if dtype in INTEGERS:
             info = torch.iinfo(DTYPES[dtype])
@@ -81,7 +85,9 @@ class Draw(Random):
             return [self.values("float32", 2, ()) for _ in range(count)]
         # Coarse steps give ties and zeros. Fine ones fill the mantissa.
         steps = self.choice([1, 32, 32, 1024 if self.large else 2**40])
-        values = [self.randint(-4 * steps, 4 * steps) / steps for _ in range(count)]
+        values = [
+            self.randint(-self.reach * steps, self.reach * steps) / steps for _ in range(count)
+        ]
         if special and count and self.chance(0.3):
             for _ in range(self.choice([1, 1, 2, 4])):
                 values[self.randrange(count)] = self.choice(special)

@@ -33,6 +33,8 @@ from oracle import answer
 # Other names under which PyTorch dispatches the same computation.
 ALIASES = {
     "_fused_rms_norm.default": "rms_norm.default",
+    "_scaled_dot_product_flash_attention_for_cpu.default": "scaled_dot_product_attention.default",
+    "native_group_norm.default": "group_norm.default",
     "native_layer_norm.default": "layer_norm.default",
 }
 # Arguments that do not change the values, and that burn-aten has defaults for.
@@ -89,11 +91,11 @@ class Recorder(TorchDispatchMode):
         return "\n".join(lines)
 
     def _case(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Call:
-        name = str(func).removeprefix("aten.")
-        name = ALIASES.get(name, name)
+        dispatched = str(func).removeprefix("aten.")
+        name = ALIASES.get(dispatched, dispatched)
         if ATEN + name not in OPERATORS:
             raise SkippedError("not among burn-aten's operators")
-        values = positional(func, args, kwargs)
+        values = rearranged(dispatched, positional(func, args, kwargs))
         signature = repr([name, *map(self._describe, values)])
         self._seen[signature] += 1
         if self._seen[signature] > self.repeats:
@@ -169,6 +171,17 @@ def positional(func: Any, args: Any, kwargs: dict[str, Any]) -> list[Any]:
         for position, formal in enumerate(func._schema.arguments)
         if formal.name not in IGNORED
     ]
+
+
+def rearranged(alias: str, values: list[Any]) -> list[Any]:
+    """The arguments of an alias, in the order of the operator that it stands for."""
+    if alias == "native_group_norm.default":
+        x, weight, bias, *_, groups, eps = values
+        return [x, groups, weight, bias, eps]
+    if alias == "_scaled_dot_product_flash_attention_for_cpu.default":
+        query, key, value, dropout, causal, mask, scale = values
+        return [query, key, value, mask, dropout, causal, scale, query.size(1) != key.size(1)]
+    return values
 
 
 def main() -> None:

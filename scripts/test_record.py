@@ -24,6 +24,7 @@ def model_step():
     layer = nn.TransformerEncoderLayer(8, 2, 16, dropout=0.0, activation="gelu", batch_first=True)
     y = functional.glu(functional.rms_norm(layer(torch.randn(2, 5, 8)), [8]))
     loss = y.log_softmax(-1).max(1).values.norm() + y.bfloat16().softmax(0).amax()
+    loss = loss + functional.group_norm(y.tanh(), 5).logsumexp(1).mean()
     loss.backward()
     return loss.item()
 
@@ -52,6 +53,8 @@ class RecorderTest(unittest.TestCase):
             model_step()
         names = {case["op"].split(".")[3] for case in self.cases()}
         self.assertLessEqual({"gelu", "glu", "_log_softmax", "max", "view"}, names)
+        layers = {"addmm", "scaled_dot_product_attention", "group_norm", "logsumexp", "mean"}
+        self.assertLessEqual(layers, names)
         run = self.replay()
         self.assertEqual(run.returncode, 0, run.stdout + run.stderr)
 

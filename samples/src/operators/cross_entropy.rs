@@ -111,6 +111,8 @@ fn draw(problem: &Problem, reduction: Reduction, rng: &mut Rng) -> (Loss, Vec<Re
     let (dim, classes) = (problem.dim(), problem.shape[problem.dim()]);
     let [before, after]: [usize; 2] =
         [&problem.shape[..dim], &problem.shape[dim + 1..]].map(|sizes| sizes.iter().product());
+    // Without classes there can be no targets.
+    let before = if classes == 0 { 0 } else { before };
     // One target out of range would make a sum NaN, and hide the other lanes.
     let bound = classes + usize::from(reduction == Reduction::None);
     let mut inputs = vec![
