@@ -84,8 +84,11 @@ impl Calls {
 
     fn argument(&mut self, name: &str, ty: &Type, depth: usize) -> Value {
         match ty {
-            Type::Tensor if name == "weight" => self.literal(&self.trailing()),
-            Type::Tensor => self.tensor(depth),
+            Type::Tensor if name == "target" => self.class_indices(),
+            Type::Tensor => match self.partner_shape(name) {
+                Some(shape) => self.literal(&shape),
+                None => self.tensor(depth),
+            },
             Type::Bool => json!(self.one_in(3)),
             Type::Int => json!(self.integer(name)),
             Type::Float => self.float(&[0.0, 0.5, 1.0, 2.0, 3.0, -1.0, 1e-5, 1e300, 5e-324]),
@@ -132,6 +135,34 @@ impl Calls {
             "size" | "shape" => vec![self.pick(&[1, 1, 2]), -1],
             _ => vec![self.integer(name)],
         }
+    }
+
+    /// A shape that is likely to suit the parameter, if the first tensor's does not.
+    fn partner_shape(&mut self, name: &str) -> Option<Vec<i64>> {
+        let (mut shape, rank) = (self.shape.clone(), self.shape.len());
+        match name {
+            "weight" | "bias" if rank > 1 && self.one_in(3) => shape = vec![shape[1]],
+            "weight" if self.one_in(4) => shape = [vec![3], self.trailing()].concat(),
+            "weight" | "bias" => shape = self.trailing(),
+            "other" | "mat2" if rank > 1 => shape.swap(rank - 2, rank - 1),
+            "attn_mask" if rank > 1 => shape[rank - 1] = shape[rank - 2],
+            "cos" | "sin" if rank > 0 => shape[rank - 1] /= 2,
+            _ => return None,
+        }
+        Some(shape)
+    }
+
+    /// One for each lane along the dim of the classes. Some are out of range.
+    fn class_indices(&mut self) -> Value {
+        let mut shape = self.shape.clone();
+        if !shape.is_empty() {
+            shape.remove(1.min(shape.len() - 1));
+        }
+        let integers = self.pick(&["int64", "int32", "uint8"]);
+        let floats = std::mem::replace(&mut self.dtype, integers);
+        let indices = self.literal(&shape);
+        self.dtype = floats;
+        indices
     }
 
     fn trailing(&self) -> Vec<i64> {

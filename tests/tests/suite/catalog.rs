@@ -1,7 +1,10 @@
 //! Every float operator as a function of one tensor, for the properties that all of them have.
 
-use burn::tensor::Tensor;
-use burn_aten::{self as aten, Approximate, DropDim, KeepDim};
+use burn::tensor::{Int, Tensor, TensorData};
+use burn_aten::{
+    self as aten, Approximate, AttentionOptions, CrossEntropyOptions, DropDim, KeepDim,
+};
+use burn_aten_tests::scattered;
 
 /// It takes a tensor whose sizes are 2 or more, and even in the last dim.
 pub type Operator = fn(Tensor<3>) -> Tensor<3>;
@@ -51,7 +54,39 @@ pub const KERNELS: &[(&str, Operator)] = &[
     ("3-norm", |x| aten::vector_norm(x, 3.0, &[0, 1], KeepDim)),
     ("inf-norm", |x| aten::norm_dims(x, f64::INFINITY, &[2], KeepDim)),
     ("complex_norm", |x| aten::complex_norm(x.clone(), other(x), 1.5, &[2], KeepDim)),
+    ("sigmoid", aten::sigmoid),
+    ("tanh", aten::tanh),
+    ("sum", |x| aten::sum(x, &[0, 2], KeepDim)),
+    ("mean", |x| aten::mean(x, &[1], KeepDim)),
+    ("logsumexp", |x| aten::logsumexp(x, &[2], KeepDim)),
+    ("group_norm", |x| {
+        aten::group_norm(x.clone(), 1, Some(column(&x, 0)), Some(column(&x, 1)), 1e-3)
+    }),
+    ("cross_entropy", |x| {
+        let [batch, classes, columns] = x.dims();
+        let indices: Vec<i32> = (0..batch * columns).map(|at| (at % classes) as i32).collect();
+        let target =
+            Tensor::<2, Int>::from_data(TensorData::new(indices, [batch, columns]), &x.device());
+        let options = CrossEntropyOptions::new().with_ignore_index(1).with_label_smoothing(0.1);
+        lifted(aten::cross_entropy(x, target, options))
+    }),
+    ("rotary", |x| {
+        let [_, rows, columns] = x.dims();
+        let table = scattered([1, rows, columns / 2], &x.device());
+        aten::rotary(x, table.clone(), aten::flip(table, &[1]))
+    }),
+    ("linear", |x| aten::linear(x.clone(), aten::select(x.clone(), 0, 1), Some(column(&x, 0)))),
+    ("attention", |x| {
+        let options = AttentionOptions::new().with_mask(column(&x, 1)).with_causal(true);
+        aten::scaled_dot_product_attention(x.clone(), other(x.clone()), x, options)
+    }),
 ];
+
+/// A parameter with one value for each row, through which gradients reach the same input.
+fn column(x: &Tensor<3>, at: usize) -> Tensor<1> {
+    let matrix: Tensor<2> = aten::select(x.clone(), 0, 0);
+    aten::select(matrix, 1, at)
+}
 
 /// A second operand, through which gradients reach the same input.
 fn other(x: Tensor<3>) -> Tensor<3> {

@@ -7,22 +7,53 @@ use burn_aten_tests::on_every_device;
 use serde_json::Value;
 
 macro_rules! fixtures {
-    ($($name:ident)*) => {
-        const ALL: &[&str] = &[$(fixtures!(@text $name)),*];
+    ($($name:ident $step:literal,)*) => {
+        const ALL: &[Fixture] = &[$(fixtures!(@one $name $step)),*];
         $(
             #[test]
             fn $name() {
-                on_every_device(|name, device| check(name, device, fixtures!(@text $name)));
+                let fixture = fixtures!(@one $name $step);
+                on_every_device(|name, device| check(name, device, fixture.cases(name)));
             }
         )*
     };
-    (@text $name:ident) => {
-        include_str!(concat!("../../fixtures/cases/", stringify!($name), ".jsonl"))
+    (@one $name:ident $step:literal) => {
+        Fixture {
+            text: include_str!(concat!("../../fixtures/cases/", stringify!($name), ".jsonl")),
+            gpu_step: $step,
+        }
     };
 }
-fixtures!(activations edges extrema layers norms small views);
+fixtures! {
+    activations 1,
+    attention 3,
+    edges 1,
+    extrema 1,
+    layer_edges 1,
+    layers 1,
+    norms 1,
+    product_edges 3,
+    products 3,
+    small 1,
+    small_layers 1,
+    views 1,
+}
 
-fn check(name: &str, device: &Device, cases: &str) {
+struct Fixture {
+    text: &'static str,
+    /// A GPU runs one case in this many. It is slow to compile a product of a new shape.
+    gpu_step: usize,
+}
+
+impl Fixture {
+    fn cases(&self, device: &str) -> Vec<&'static str> {
+        let step = if matches!(device, "wgpu" | "cuda") { self.gpu_step } else { 1 };
+        self.text.lines().step_by(step).collect()
+    }
+}
+
+fn check(name: &str, device: &Device, cases: Vec<&str>) {
+    let cases = cases.join("\n");
     let (replayer, mut differences) = (Replayer::new(device.clone()), Vec::new());
     let summary = replayer.check(cases.as_bytes(), &mut differences, is_local_cpu(name)).unwrap();
     assert!(summary.passed(), "{name}: {summary}\n{}", String::from_utf8_lossy(&differences));
@@ -36,16 +67,16 @@ fn check(name: &str, device: &Device, cases: &str) {
 
 #[test]
 fn gradients_with_checkpointing() {
-    let lines = ALL.iter().flat_map(|text| text.lines());
-    let cases = lines.filter(|line| line.contains("\"cotangent\"")).collect::<Vec<_>>().join("\n");
     on_every_device(|name, device| {
-        check(name, &device.clone().autodiff().gradient_checkpointing(), &cases);
+        let lines = ALL.iter().flat_map(|fixture| fixture.cases(name));
+        let cases = lines.filter(|line| line.contains("\"cotangent\"")).collect();
+        check(name, &device.clone().autodiff().gradient_checkpointing(), cases);
     });
 }
 
 #[test]
 fn every_operator_has_a_case_with_a_result() {
-    let lines = ALL.iter().flat_map(|text| text.lines());
+    let lines = ALL.iter().flat_map(|fixture| fixture.text.lines());
     let cases = lines.map(|line| serde_json::from_str::<Value>(line).unwrap());
     let answered: Vec<Value> = cases
         .filter(|case| case["expect"]["outputs"][0] != Value::Null)

@@ -5,12 +5,15 @@ use std::f64::consts::PI;
 use burn::{
     config::Config,
     module::{Module, Param},
-    nn::{self as stock, LinearLayout},
+    nn::{self as stock, LinearLayout, loss as stock_loss},
     store::ModuleRecord,
-    tensor::{Device, Tensor},
+    tensor::{Device, Int, Tensor},
 };
-use burn_aten::nn::{GeGluConfig, Gelu, Glu, LogSoftmax, RmsNormConfig, Softmax, SwiGluConfig};
-use burn_aten_tests::on_every_device;
+use burn_aten::nn::{
+    CrossEntropyLossConfig, GeGluConfig, Gelu, Glu, GroupNormConfig, LinearConfig, LogSoftmax,
+    RmsNormConfig, Softmax, SwiGluConfig,
+};
+use burn_aten_tests::{on_every_device, scattered, values};
 
 const X: [[f64; 2]; 2] = [[1.0, -2.0], [0.0, 3.0]];
 const INNER: [[f64; 3]; 2] = [[1.0, 0.0, -1.0], [0.0, 1.0, 0.0]];
@@ -47,7 +50,11 @@ fn matrix<const N: usize>(rows: [[f64; N]; 2], device: &Device) -> Tensor<2> {
 
 #[track_caller]
 fn assert_close<const D: usize>(device: &str, found: Tensor<D>, wanted: &[f64]) {
-    let found = found.try_into_vec_as::<f64>().unwrap();
+    assert_all_close(device, &found.try_into_vec_as::<f64>().unwrap(), wanted);
+}
+
+#[track_caller]
+fn assert_all_close(device: &str, found: &[f64], wanted: &[f64]) {
     let close =
         |(found, wanted): (&f64, &f64)| (found - wanted).abs() < 2e-5 * (1.0 + wanted.abs());
     let all_close = found.len() == wanted.len() && found.iter().zip(wanted).all(close);
@@ -153,6 +160,108 @@ fn geglu_gates_with_either_form() {
 }
 
 #[test]
+fn linear_takes_the_configuration_and_the_weights_of_burns() {
+    let bias = [1.0, 2.0, 3.0];
+    let y =
+        X.map(|x| [0, 1, 2].map(|j| x[0] * INNER[0][j] + x[1] * INNER[1][j] + bias[j])).concat();
+    // With `OUTER` as the gradient of the result.
+    let dweight = [0, 1].map(|i| [0, 1, 2].map(|j| X[0][i] * OUTER[0][j] + X[1][i] * OUTER[1][j]));
+    let dbias = [0, 1, 2].map(|j| OUTER[0][j] + OUTER[1][j]);
+    let dx = OUTER.map(|g| INNER.map(|w| g[0] * w[0] + g[1] * w[1] + g[2] * w[2]));
+    on_every_device(|name, device| {
+        let device = &device.clone().autodiff();
+        for layout in [LinearLayout::Row, LinearLayout::Col] {
+            let config = stock::LinearConfig::new(2, 3).with_layout(layout);
+            let mut theirs = config.init(device);
+            theirs.weight = theirs.weight.map(|_| matrix(INNER, device));
+            theirs.bias = Some(Param::from_data(bias.map(|bias| bias as f32), device));
+            let ours = read::<LinearConfig>(&config).init(device).load_record(saved(theirs));
+
+            let x = matrix(X, device).require_grad();
+            let found = ours.forward(x.clone());
+            assert_close(name, found.clone(), &y);
+            let gradients = (found * matrix(OUTER, device)).sum().backward();
+            assert_close(name, x.grad(&gradients).unwrap(), &dx.concat());
+            assert_close(name, ours.weight.val().grad(&gradients).unwrap(), &dweight.concat());
+            assert_close(name, ours.bias.as_ref().unwrap().val().grad(&gradients).unwrap(), &dbias);
+
+            let theirs = config.init(device).load_record(saved(ours));
+            assert_close(name, theirs.weight.val(), &INNER.concat());
+        }
+    });
+}
+
+/// The result of `forward`, and then its gradients for the input and for `parameters`.
+fn both_ways<const D: usize, const R: usize>(
+    x: Tensor<D>,
+    parameters: [&Option<Param<Tensor<1>>>; 2],
+    forward: impl Fn(Tensor<D>) -> Tensor<R>,
+) -> Vec<f64> {
+    let x = x.require_grad();
+    let y = forward(x.clone());
+    let gradients = (y.clone() * scattered(y.dims(), &y.device())).sum().backward();
+    let mut all = [values(y), values(x.grad(&gradients).unwrap())].concat();
+    for parameter in parameters.into_iter().flatten() {
+        all.extend(values(parameter.val().grad(&gradients).unwrap()));
+    }
+    all
+}
+
+#[test]
+fn group_norm_stands_in_for_burns() {
+    const SHAPE: [usize; 3] = [2, 4, 3];
+    let cpu = &Device::flex().autodiff();
+    for affine in [true, false] {
+        let config = stock::GroupNormConfig::new(2, 4).with_epsilon(0.5).with_affine(affine);
+        let mut theirs = config.init(cpu);
+        theirs.gamma = affine.then(|| Param::from_data([2.0f32, -0.5, 1.5, 0.25], cpu));
+        theirs.beta = affine.then(|| Param::from_data([1.0f32, 2.0, 3.0, -4.0], cpu));
+        let wanted =
+            both_ways(scattered(SHAPE, cpu), [&theirs.gamma, &theirs.beta], |x| theirs.forward(x));
+        on_every_device(|name, device| {
+            let device = &device.clone().autodiff();
+            let ours =
+                read::<GroupNormConfig>(&config).init(device).load_record(saved(theirs.clone()));
+            let found =
+                both_ways(scattered(SHAPE, device), [&ours.gamma, &ours.beta], |x| ours.forward(x));
+            assert_all_close(name, &found, &wanted);
+        });
+    }
+}
+
+#[test]
+fn cross_entropy_stands_in_for_burns() {
+    let plain = stock_loss::CrossEntropyLossConfig::new;
+    let weighted = || plain().with_weights(Some(vec![0.5, 2.0, 1.0, 3.0]));
+    for config in [
+        plain(),
+        plain().with_pad_tokens(Some(vec![1])),
+        plain().with_smoothing(Some(0.2)),
+        plain().with_logits(false),
+        weighted(),
+        weighted().with_smoothing(Some(0.2)).with_pad_tokens(Some(vec![0, 2])),
+    ] {
+        let run = |device: &Device, loss: &dyn Fn(Tensor<2>, Tensor<1, Int>) -> Tensor<1>| {
+            let targets = Tensor::<1, Int>::from_data([3, 1, 0, 2, 1], device);
+            // These pass for probabilities too.
+            let x = Tensor::from_data(
+                scattered([5, 4], &Device::flex()).div_scalar(10.0).add_scalar(0.5).into_data(),
+                device,
+            );
+            both_ways(x, [&None; 2], |x| loss(x, targets.clone()))
+        };
+        let cpu = &Device::flex().autodiff();
+        let wanted = run(cpu, &|x, targets| config.init(cpu).forward(x, targets));
+        on_every_device(|name, device| {
+            let device = &device.clone().autodiff();
+            let ours = read::<CrossEntropyLossConfig>(&config).init(device);
+            let found = run(device, &|x, targets| ours.forward(x, targets));
+            assert_all_close(&format!("{name}, with {config}"), &found, &wanted);
+        });
+    }
+}
+
+#[test]
 fn the_weight_of_rms_norm_starts_at_one_and_learns() {
     on_every_device(|name, device| {
         let device = device.clone().autodiff();
@@ -169,6 +278,15 @@ fn the_weight_of_rms_norm_starts_at_one_and_learns() {
 fn the_default_configurations_are_burns() {
     assert_eq!(RmsNormConfig::new(3).to_string(), stock::RmsNormConfig::new(3).to_string());
     assert_eq!(SwiGluConfig::new(2, 3).to_string(), stock::SwiGluConfig::new(2, 3).to_string());
+    assert_eq!(LinearConfig::new(2, 3).to_string(), stock::LinearConfig::new(2, 3).to_string());
+    assert_eq!(
+        GroupNormConfig::new(2, 4).to_string(),
+        stock::GroupNormConfig::new(2, 4).to_string()
+    );
+    assert_eq!(
+        CrossEntropyLossConfig::new().to_string(),
+        stock_loss::CrossEntropyLossConfig::new().to_string()
+    );
 }
 
 #[test]

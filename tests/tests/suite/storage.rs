@@ -4,7 +4,7 @@ use burn::{
     backend::DispatchTensorKind,
     tensor::{Device, Tensor},
 };
-use burn_aten::{self as aten, Approximate, ErrorKind, checked};
+use burn_aten::{self as aten, Approximate, AttentionOptions, ErrorKind, checked};
 use burn_aten_tests::{assert_is, counting, on_every_cpu, on_every_device, scattered, values};
 
 use crate::catalog::{KERNELS, Operator, VIEWS};
@@ -49,6 +49,17 @@ fn views_share_storage() {
         assert_eq!(pieces, [start, start + 4, start + 8]);
         // An NdArray tensor cannot repeat an element.
         assert_eq!(address(&aten::expand(x(), [5, 2, 3, 4])) == start, name == "flex");
+    });
+}
+
+#[test]
+fn attentions_heads_are_joined_without_a_copy() {
+    on_every_cpu(|_, device| {
+        let heads = || aten::permute(scattered([2, 5, 3, 4], device), [0, 2, 1, 3]);
+        let y =
+            aten::scaled_dot_product_attention(heads(), heads(), heads(), AttentionOptions::new());
+        let start = address(&y);
+        assert_eq!(address(&aten::view(aten::permute(y, [0, 2, 1, 3]), [2, 5, 12])), start);
     });
 }
 
