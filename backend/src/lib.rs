@@ -1,5 +1,5 @@
-//! PyTorch's views, reductions and activations for [Burn](https://burn.dev): PyTorch's shapes,
-//! tie rules, gradients and refusals, on every device, each as one kernel.
+//! PyTorch's layers, views, reductions and activations for [Burn](https://burn.dev): PyTorch's
+//! shapes, tie rules, gradients and refusals, on every device, as fused kernels.
 //!
 //! ```
 //! use burn::prelude::*;
@@ -51,12 +51,16 @@ pub mod decorator;
 #[cfg(feature = "remote")]
 pub mod host;
 pub mod nn;
+#[cfg(feature = "optim")]
+pub mod optim;
+pub mod pool;
 pub mod registry;
 
 pub use burn_aten_ops::{
     ALL_DIMS, Approximate, Error, ErrorKind, Index, MAX_PIECES, MAX_RANK, SlicePlan, WithLod,
 };
 pub use markers::{DropDim, ItemKind, Keep, KeepDim};
+pub use operators::{attention::AttentionOptions, cross_entropy::CrossEntropyOptions};
 pub use raw::Kind;
 
 macro_rules! export {

@@ -6,12 +6,14 @@
 use std::hint::black_box;
 
 use burn::backend::DispatchDevice;
-use burn_aten_ops::{Checked, DType, ErrorKind};
+use burn_aten_ops::{Checked, DType, ErrorKind, cpu::pool::making_room};
 
-/// Refuses if the process cannot allocate `bytes` more now. No page is touched.
+/// Refuses if the process cannot allocate `bytes` more now, even with the pool emptied. No page is
+/// touched.
 pub(crate) fn check_host(bytes: u128) -> Checked<()> {
     let mut trial = Vec::<u8>::new();
-    let fits = usize::try_from(bytes).is_ok_and(|bytes| trial.try_reserve_exact(bytes).is_ok());
+    let fits = usize::try_from(bytes)
+        .is_ok_and(|bytes| making_room(|| trial.try_reserve_exact(bytes).ok()).is_some());
     // The compiler may otherwise remove an allocation that nothing uses, and call it a success.
     black_box(&mut trial);
     if fits { Ok(()) } else { Err(ErrorKind::OutOfMemory { bytes }) }

@@ -5,11 +5,14 @@
 //!
 //! | Here | In `burn::nn` |
 //! |---|---|
+//! | [`Linear`] | `Linear` |
 //! | [`Gelu`] | `Gelu` |
 //! | [`Glu`] | `GLU` |
 //! | [`SwiGlu`] | `SwiGlu` |
 //! | [`LayerNorm`] | `LayerNorm` |
+//! | [`GroupNorm`] | `GroupNorm` |
 //! | [`RmsNorm`] | `RmsNorm` |
+//! | [`CrossEntropyLoss`] | `loss::CrossEntropyLoss` |
 //! | [`GeGlu`], [`Softmax`], [`LogSoftmax`] | none |
 //!
 //! ```
@@ -26,9 +29,12 @@
 
 pub use crate::operators::{
     activation::Gelu,
+    cross_entropy::{CrossEntropyLoss, CrossEntropyLossConfig},
     gate::{GeGlu, GeGluConfig, SwiGlu, SwiGluConfig},
     glu::Glu,
+    group_norm::{GroupNorm, GroupNormConfig},
     layer_norm::{LayerNorm, LayerNormConfig},
+    matmul::{Linear, LinearConfig},
     rms_norm::{RmsNorm, RmsNormConfig},
     softmax::{LogSoftmax, Softmax},
 };

@@ -135,7 +135,7 @@ impl Raw {
         dtype::of(settings.int_dtype.into())
     }
 
-    /// Runs an operator that has one output, or refuses by its rule. `out` is a buffer that the
+    /// Runs an operator for its first output, or refuses by its rule. `out` is a buffer that this
     /// output may use.
     #[inline(always)]
     pub(crate) fn call(
@@ -147,11 +147,13 @@ impl Raw {
         Ok(Self::new(tensors.swap_remove(0), specs.swap_remove(0)))
     }
 
-    /// The same for an operator that has two outputs.
-    pub(crate) fn call_pair(operator: impl Into<Call>, x: Self) -> Checked<[Self; 2]> {
-        let (mut tensors, mut specs) = Self::run(&operator.into(), [x], None)?;
-        let mut next = || Self::new(tensors.remove(0), specs.remove(0));
-        Ok([next(), next()])
+    /// The same for an operator that has `N` outputs.
+    pub(crate) fn call_several<const N: usize>(
+        operator: impl Into<Call>,
+        inputs: impl IntoIterator<Item = Self>,
+    ) -> Checked<[Self; N]> {
+        let (mut tensors, mut specs) = Self::run(&operator.into(), inputs, None)?;
+        Ok(std::array::from_fn(|_| Self::new(tensors.remove(0), specs.remove(0))))
     }
 
     #[inline(always)]

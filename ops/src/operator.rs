@@ -8,7 +8,7 @@ mod gradient;
 
 use serde::{Deserialize, Serialize};
 
-pub use gradient::{Gradient, Saved};
+pub use gradient::{Gradient, Pass, Saved, summed_to};
 
 use crate::{
     Checked, ErrorKind,
@@ -26,18 +26,29 @@ macro_rules! with_operators {
     ($receiver:ident) => {
         $receiver! {
             activation: Activate ActivateBackward;
+            adam_w: AdamW;
             arg_extremum: ArgExtremum Scatter;
+            attention: Attention AttentionBackward;
             copy: RowMajorCopy;
+            cross_entropy: CrossEntropy CrossEntropyBackward;
             extrema: Extrema ExtremaBackward;
             gate: Gate GateBackward;
             glu: Glu GluBackward;
+            group_norm: GroupNorm GroupNormBackward;
             join: Join;
             layer_norm: LayerNorm LayerNormBackward;
+            logsumexp: LogSumExp LogSumExpBackward;
+            masked_softmax: MaskedSoftmax;
+            matmul: Matmul;
+            mean: Mean;
             norm: Norm NormBackward;
             pad: Pad;
             rms_norm: RmsNorm RmsNormBackward;
+            rotary: Rotary;
+            scale: Scale;
             softmax: Softmax SoftmaxBackward;
             sum: Sum;
+            tanh: Tanh TanhBackward;
         }
     };
 }

@@ -43,6 +43,26 @@ pub const LN: Series = Series {
     ],
 };
 
+/// The greatest `|x|` for [`TANH`].
+pub const TANH_RANGE: f64 = 0.5;
+
+/// `(tanh(x) - x) / x³` in `x²`.
+pub const TANH: Series = Series {
+    single: &[0.017988744405713235, -0.05338711063550242, 0.13330476491265034, -0.3333331108470009],
+    double: &[
+        5.946956589774769e-05,
+        -0.00022107222975864633,
+        0.0005849653729022644,
+        -0.001454959384380466,
+        0.0035920334653723926,
+        -0.008863229270067843,
+        0.021869488297234514,
+        -0.05396825396361009,
+        0.13333333333329825,
+        -0.3333333333333333,
+    ],
+};
+
 /// Over [`TAIL_DENOMINATOR`], this is `Φ(-a) e^(a²/2)` for `a` from 0 to where `Φ(-a)` underflows:
 /// 15 and 39. Unlike `1 + erf`, it keeps its relative accuracy in the tail. It is the rational
 /// function with the least greatest relative error: 4.5e-7 and 5.3e-17.

@@ -3,7 +3,7 @@
 use burn::backend::BackendTensor;
 use burn_aten_ops::{
     Checked,
-    cpu::{self, Buffer, Produced, Source},
+    cpu::{self, Buffer, Memory, Produced, Source},
     operator::Call,
     shape::Layout,
 };
@@ -17,6 +17,9 @@ use crate::{
 
 /// A tensor in host memory.
 pub(crate) trait CpuTensor: TensorMetadata {
+    /// Where its buffers may come from.
+    const MEMORY: Memory;
+
     fn strided(&self) -> Layout;
 
     /// Its elements, which are writable if that is `wanted` and no other tensor can see them.
@@ -44,7 +47,7 @@ where
             Some(Source::Unique(target)) => Some(target),
             _ => None,
         };
-        cpu::run(call, &sources, target)?
+        cpu::run_in(T::MEMORY, call, &sources, target)?
     };
     // The outputs take the inputs' place in the list. Only the first is ever written over a tensor.
     let mut tensors = inputs;

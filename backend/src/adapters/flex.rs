@@ -1,14 +1,17 @@
 //! Flex, whose tensors take any layout: a view is new strides on the same buffer.
 
+use std::mem::MaybeUninit;
+
 use burn_aten_ops::{
     Checked,
-    cpu::{Buffer, Input, Output, Source},
+    cpu::{Buffer, Input, Memory, Output, Source, pool::Lease},
     operator::Call,
     operators::copy::RowMajorCopy,
     shape::{Layout, View},
 };
 use burn_backend::{BoolStore, Bytes, DType, Shape, bf16, f16};
 use burn_flex::{Flex, FlexTensor};
+use burn_std::{AccessError, AccessPolicy, AllocationController, AllocationProperty};
 use bytemuck::cast_slice_mut;
 
 use super::cpu::{self, CpuTensor};
@@ -55,6 +58,8 @@ impl AtenBackend for Flex {
 }
 
 impl CpuTensor for FlexTensor {
+    const MEMORY: Memory = Memory::Pool;
+
     fn strided(&self) -> Layout {
         let layout = self.layout();
         Layout::new(layout.shape(), layout.strides(), layout.start_offset())
@@ -77,12 +82,45 @@ impl CpuTensor for FlexTensor {
     fn adopt(buffer: Buffer, dtype: DType) -> Checked<Self> {
         let layout = to_flex(buffer.layout());
         let bytes = match buffer.dtype().size() {
+            _ if buffer.is_leased() => leased(buffer),
             1 => Bytes::from_elems(buffer.into_vec::<u8>()),
             2 => Bytes::from_elems(buffer.into_vec::<u16>()),
             4 => Bytes::from_elems(buffer.into_vec::<u32>()),
             _ => Bytes::from_elems(buffer.into_vec::<u64>()),
         };
         Ok(Self::new(bytes, layout, dtype))
+    }
+}
+
+/// Bytes that go back to the pool when Burn drops them.
+fn leased(buffer: Buffer) -> Bytes {
+    let lease = buffer.into_lease();
+    let len = lease.memory().len();
+    // SAFETY: every byte of a buffer's lease is written.
+    unsafe { Bytes::from_controller(Box::new(Leased(lease)), len) }
+}
+
+struct Leased(Lease);
+
+impl AllocationController for Leased {
+    /// Burn gives a copy this alignment. The lease's own is greater.
+    fn alloc_align(&self) -> usize {
+        align_of::<u128>()
+    }
+
+    fn property(&self) -> AllocationProperty {
+        AllocationProperty::Native
+    }
+
+    unsafe fn memory_mut(
+        &mut self,
+        _: AccessPolicy,
+    ) -> Result<&mut [MaybeUninit<u8>], AccessError> {
+        Ok(self.0.memory_mut())
+    }
+
+    fn memory(&self, _: AccessPolicy) -> Result<&[MaybeUninit<u8>], AccessError> {
+        Ok(self.0.memory())
     }
 }
 

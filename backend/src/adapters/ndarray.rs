@@ -4,7 +4,7 @@
 
 use burn_aten_ops::{
     Checked, DType, Element, ErrorKind,
-    cpu::{Buffer, Input, Output, Produced, Source, run},
+    cpu::{Buffer, Input, Memory, Output, Produced, Source, run},
     operator::Call,
     operators::copy::RowMajorCopy,
     shape::{Layout, View},
@@ -55,6 +55,9 @@ impl AtenBackend for NdArray {
 }
 
 impl CpuTensor for NdArrayTensor {
+    /// An array owns a `Vec`, which cannot go back to the pool.
+    const MEMORY: Memory = Memory::Heap;
+
     fn strided(&self) -> Layout {
         with_storage!(self, storage => layout(&storage.view()))
     }

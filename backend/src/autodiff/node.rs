@@ -2,7 +2,7 @@
 
 use burn_aten_ops::{
     Checked,
-    operator::{Gradient, Operation, Saved},
+    operator::{Gradient, Operation, Pass, Saved},
 };
 use burn_autodiff::{
     Autodiff, NodeId,
@@ -32,7 +32,9 @@ pub(super) fn record<B: AtenBackend, C: CheckpointStrategy, const N: usize>(
     let mut parents = inputs.iter().enumerate().filter_map(|(at, x)| Some((at, tracked(x)?)));
     let parents: [_; N] = std::array::from_fn(|_| parents.next().expect("`N` inputs are tracked"));
     let parent_of = |input: &usize| parents.iter().position(|(at, _)| at == input);
-    let receivers: SmallVec<_> = gradient.of_inputs.iter().map(parent_of).collect();
+    let of_inputs = gradient.passes.iter().flat_map(|pass| &pass.of_inputs);
+    let receivers: SmallVec<_> = of_inputs.map(parent_of).collect();
+    let all_saved = || gradient.passes.iter().flat_map(|pass| &pass.saved);
     let tensors = parents.map(|(_, tensor)| tensor);
 
     // The nodes come first, so that an input is already shared if the graph keeps it, and is free
@@ -56,7 +58,7 @@ pub(super) fn record<B: AtenBackend, C: CheckpointStrategy, const N: usize>(
             }
             Some(Kept::of(&inputs[at]))
         };
-        let kept_inputs: SmallVec<[_; 2]> = gradient.saved.iter().map(keep).collect();
+        let kept_inputs: SmallVec<[_; 2]> = all_saved().map(keep).collect();
         (node, kept_inputs)
     };
     let mut nodes = (0..gradient.outputs).map(prepare).collect::<SmallVec<[_; 1]>>().into_iter();
@@ -73,9 +75,8 @@ pub(super) fn record<B: AtenBackend, C: CheckpointStrategy, const N: usize>(
                 )
             })
         };
-        let saved = gradient.saved.iter().zip(kept_inputs).map(keep).collect();
-        let state =
-            State { operations: gradient.operations.clone(), saved, receivers: receivers.clone() };
+        let saved = all_saved().zip(kept_inputs).map(keep).collect();
+        let state = State { passes: gradient.passes.clone(), saved, receivers: receivers.clone() };
         Primitive::Float(node.finish(state, float(output.clone())))
     };
     Ok(outputs.iter().map(attach).collect())
@@ -109,7 +110,8 @@ struct Node;
 /// A [`Gradient`] with its tensors.
 #[derive(Clone, Debug)]
 struct State<B: AtenBackend> {
-    operations: SmallVec<[Operation; 1]>,
+    passes: SmallVec<[Pass; 1]>,
+    /// Those of one pass after another, as are the receivers.
     saved: Vec<Kept<B>>,
     /// The parent that each result is the gradient of, unless its input is not tracked.
     receivers: SmallVec<[Option<usize>; 3]>,
@@ -124,17 +126,22 @@ impl<B: AtenBackend, const N: usize> Backward<B, N> for Node {
         grads: &mut Gradients,
         checkpointer: &mut Checkpointer,
     ) {
-        let State { operations, saved, receivers } = ops.state;
-        let mut tensors: Primitives<B> = vec![Primitive::Float(grads.consume::<B>(&ops.node))];
-        tensors.extend(
-            saved.into_iter().map(|kept| kept.get(|id| checkpointer.retrieve_node_output(id))),
-        );
-        for operation in &operations {
-            tensors = rerun("backward", operation, tensors);
-        }
-        for (receiver, grad) in receivers.into_iter().zip(tensors) {
-            if let Some(parent) = receiver.and_then(|at| ops.parents[at].as_ref()) {
-                grads.register::<B>(parent.id, float(grad));
+        let State { passes, saved, receivers } = ops.state;
+        let (mut saved, mut receivers) = (saved.into_iter(), receivers.into_iter());
+        // The last pass gets the gradient itself, and so may write over it.
+        let grad = std::iter::repeat_n(grads.consume::<B>(&ops.node), passes.len());
+        for (pass, grad) in passes.iter().zip(grad) {
+            let retrieve = |kept: Kept<B>| kept.get(|id| checkpointer.retrieve_node_output(id));
+            let mut tensors: Primitives<B> =
+                saved.by_ref().take(pass.saved.len()).map(retrieve).collect();
+            tensors.insert(pass.grad_at, Primitive::Float(grad));
+            for operation in &pass.operations {
+                tensors = rerun("backward", operation, tensors);
+            }
+            for (grad, receiver) in tensors.into_iter().zip(receivers.by_ref()) {
+                if let Some(parent) = receiver.and_then(|at| ops.parents[at].as_ref()) {
+                    grads.register::<B>(parent.id, float(grad));
+                }
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Functions of one element: `gelu` and `silu`.
+//! Functions of one element: `gelu`, `silu` and `sigmoid`.
 
 use burn_aten_ops::{
     Approximate,
@@ -55,6 +55,18 @@ functions! {
     fn silu[const D: usize](x: Tensor<D>) -> Tensor<D> {
         apply(x, |x| activate(x, Activation::Silu, None))
     }
+
+    /// `1 / (1 + e^-x)`.
+    ///
+    /// ```
+    /// # use burn::prelude::*;
+    /// # let device = Device::flex();
+    /// let y = burn_aten::sigmoid(Tensor::<1>::from_data([0.0, 40.0], &device));
+    /// y.into_data().assert_eq(&[0.5, 1.0].into(), false);
+    /// ```
+    fn sigmoid[const D: usize](x: Tensor<D>) -> Tensor<D> {
+        apply(x, |x| activate(x, Activation::Sigmoid, None))
+    }
 }
 
 rows! { ATEN;
@@ -63,6 +75,7 @@ rows! { ATEN;
     "gelu.out" (this: Raw, approximate: Approximate = "none", out: Raw)
         => activate(this, approximate.into(), Some(out));
     "silu.default" (this: Raw) => activate(this, Activation::Silu, None);
+    "sigmoid.default" (this: Raw) => activate(this.into_float()?, Activation::Sigmoid, None);
 }
 
 fn activate(x: Raw, activation: Activation, out: Option<Raw>) -> Checked<Raw> {

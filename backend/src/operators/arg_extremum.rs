@@ -144,7 +144,7 @@ fn indices<const D: usize, const R: usize, K: Kind>(
 /// `min` and `max` with indices, of dtype `index` where that holds them.
 fn extremum_dim(x: Raw, dim: i64, keepdim: bool, side: Side, index: DType) -> Checked<(Raw, Raw)> {
     let extremum = ArgExtremum::new(&x.shape(), Some(dim), side, index)?;
-    let [values, indices] = Raw::call_pair(extremum, x)?;
+    let [values, indices] = Raw::call_several(extremum, [x])?;
     Ok((values.reduced(extremum.dims, keepdim)?, indices.reduced(extremum.dims, keepdim)?))
 }
 
@@ -152,6 +152,6 @@ fn extremum_dim(x: Raw, dim: i64, keepdim: bool, side: Side, index: DType) -> Ch
 fn arg_extremum(x: Raw, dim: Option<i64>, keepdim: bool, side: Side, index: DType) -> Checked<Raw> {
     let extremum = ArgExtremum::for_indices(&x.spec(), dim, side, index)?;
     // The values are dropped, so they need no place in the autodiff graph.
-    let [_, indices] = Raw::call_pair(extremum, x.detach())?;
+    let [_, indices] = Raw::call_several(extremum, [x.detach()])?;
     indices.reduced(extremum.dims, keepdim)
 }

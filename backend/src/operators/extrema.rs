@@ -114,6 +114,6 @@ fn extrema(x: Raw, dims: &[impl Index], keepdim: bool, side: Side) -> Checked<Ra
 
 fn both(x: Raw, dims: &[impl Index], keepdim: bool) -> Checked<(Raw, Raw)> {
     let extrema = Extrema::new(x.shape().len(), dims, None)?;
-    let [min, max] = Raw::call_pair(extrema, x)?;
+    let [min, max] = Raw::call_several(extrema, [x])?;
     Ok((min.reduced(extrema.dims, keepdim)?, max.reduced(extrema.dims, keepdim)?))
 }

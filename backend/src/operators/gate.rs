@@ -8,7 +8,11 @@ use burn_aten_ops::{
     operators::{activation::Activation, gate::Gate},
 };
 
-use super::{activation::gelu_form, prelude::*};
+use super::{
+    activation::gelu_form,
+    matmul::{self, default_initializer},
+    prelude::*,
+};
 
 functions! {
     /// `silu(gate) up`, in one pass forward and one backward.
@@ -55,9 +59,9 @@ fn gated(gate: Raw, up: Raw, activation: Activation) -> Checked<Raw> {
     Raw::call(Gate(activation), [gate, up], None)
 }
 
-/// What Burn's `Linear` starts from unless told otherwise.
-fn default_initializer() -> Initializer {
-    LinearConfig::new(0, 0).initializer
+#[track_caller]
+fn project<const D: usize>(layer: &Linear, x: Tensor<D>) -> Tensor<D> {
+    matmul::layer(x, &layer.weight, layer.bias.as_ref())
 }
 
 /// Builds a [`SwiGlu`].
@@ -106,8 +110,8 @@ impl SwiGlu {
     /// If the last dim is not `d_input` long.
     #[track_caller]
     pub fn forward<const D: usize>(&self, input: Tensor<D>) -> Tensor<D> {
-        let gate = self.linear_inner.forward(input.clone());
-        crate::swiglu(gate, self.linear_outer.forward(input))
+        let gate = project(&self.linear_inner, input.clone());
+        crate::swiglu(gate, project(&self.linear_outer, input))
     }
 }
 
@@ -160,7 +164,7 @@ impl GeGlu {
     /// If the last dim is not `d_input` long.
     #[track_caller]
     pub fn forward<const D: usize>(&self, input: Tensor<D>) -> Tensor<D> {
-        let gate = self.linear_inner.forward(input.clone());
-        crate::geglu(gate, self.linear_outer.forward(input), gelu_form(self.approximate))
+        let gate = project(&self.linear_inner, input.clone());
+        crate::geglu(gate, project(&self.linear_outer, input), gelu_form(self.approximate))
     }
 }

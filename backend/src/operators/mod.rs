@@ -10,20 +10,31 @@
 mod macros;
 
 pub(crate) mod activation;
+#[cfg(feature = "optim")]
+pub(crate) mod adam_w;
 pub(crate) mod arg_extremum;
+pub(crate) mod attention;
 pub(crate) mod copy;
+pub(crate) mod cross_entropy;
 pub(crate) mod extrema;
 pub(crate) mod gate;
 pub(crate) mod glu;
+pub(crate) mod group_norm;
 pub(crate) mod item;
 pub(crate) mod layer_norm;
+pub(crate) mod logsumexp;
+pub(crate) mod matmul;
+pub(crate) mod mean;
 pub(crate) mod norm;
 pub(crate) mod paddle;
 pub(crate) mod reshapes;
 pub(crate) mod rms_norm;
+pub(crate) mod rotary;
 pub(crate) mod slices;
 pub(crate) mod softmax;
 pub(crate) mod splits;
+pub(crate) mod sum;
+pub(crate) mod tanh;
 pub(crate) mod views;
 
 use burn::tensor::Tensor;
@@ -36,22 +47,31 @@ use crate::{Kind, raw::Raw};
 macro_rules! with_functions {
     ($receiver:ident) => {
         $receiver! {
-            activation: gelu gelu_out silu;
+            activation: gelu gelu_out sigmoid silu;
             arg_extremum: argmax argmax_all argmin argmin_all max_dim min_dim;
+            attention: scaled_dot_product_attention;
             copy: contiguous;
+            cross_entropy: cross_entropy cross_entropy_each cross_entropy_sum;
             extrema: amax amin aminmax max min;
             gate: geglu swiglu;
             glu: glu glu_out;
+            group_norm: group_norm;
             item: item sym_size;
             layer_norm: layer_norm;
+            logsumexp: logsumexp;
+            matmul: addmm bmm linear matmul mm;
+            mean: mean;
             norm: complex_norm norm norm_dims vector_norm;
             paddle: reverse reverse_list slice_axes slice_planned;
             reshapes: flatten reshape squeeze unsqueeze view;
             rms_norm: rms_norm;
+            rotary: rotary;
             slices: narrow narrow_at select slice;
             softmax: log_softmax log_softmax_as log_softmax_out safe_softmax softmax softmax_as
                 softmax_out;
             splits: chunk split split_with_sizes tensor_split unbind;
+            sum: sum;
+            tanh: tanh;
             views: expand flip permute t transpose;
         }
     };
@@ -68,7 +88,7 @@ mod prelude {
     };
     pub(super) use burn_aten_ops::{
         Checked, DType, ErrorKind, Index,
-        shape::{Spec, View, check},
+        shape::{DimSet, Spec, View, check},
     };
 
     pub(super) use super::{apply, rearrange};

@@ -4,7 +4,7 @@ use burn::{backend::Dispatch, tensor::Device};
 use burn_aten_ops::{
     Checked, DType, ErrorKind,
     operators::copy::RowMajorCopy,
-    shape::{Dims, check_shape},
+    shape::{DimSet, Dims, View, check_shape},
 };
 use burn_backend::{
     TensorData, get_or_init_device_settings,
@@ -12,6 +12,7 @@ use burn_backend::{
     read_sync,
 };
 use burn_std::Reader;
+use smallvec::smallvec;
 
 use super::Raw;
 use crate::{dispatch, dtype};
@@ -98,6 +99,38 @@ impl Raw {
             _ => Dispatch::int_into_float(tensor, to),
         };
         Self::from_flat(tensor, shape)
+    }
+
+    /// Integers and bools as `f32`, as PyTorch's elementary functions take them.
+    pub(crate) fn into_float(self) -> Checked<Self> {
+        if self.dtype().is_float() { Ok(self) } else { self.cast(DType::F32) }
+    }
+
+    /// The sums of integers or bools along `dims`, which stay, in an integer `dtype`.
+    pub(crate) fn integer_sum(self, dims: DimSet, dtype: DType) -> Checked<Self> {
+        let (shape, from) = (self.shape(), self.dtype());
+        let (sums, kept) = (dims.collapse(&shape), dims.complement(shape.len()));
+        dispatch::require_dtype(&dispatch::device(&self.tensor), dtype)?;
+        if self.len() == 0 {
+            return self.zero(dtype)?.expanded(&sums);
+        }
+        let order = kept.iter().chain(dims.iter().filter(|&dim| dim < shape.len())).collect();
+        let flat = self.view(&View::Permute(order))?.flat()?;
+        flat.check_room(&[from, dtype])?;
+        let to = dtype::to_burn(dtype).into();
+        let wide = match from {
+            DType::Bool => Dispatch::bool_into_int(flat.tensor, to),
+            _ => Dispatch::int_cast(flat.tensor, to),
+        };
+        let lanes = Self::from_flat(wide, smallvec![kept.extent(&shape), dims.extent(&shape)])?;
+        Self::from_flat(Dispatch::int_sum_dim(lanes.tensor, 1), sums)
+    }
+
+    /// A 0-dim zero on the device of this tensor, with no gradient.
+    pub(crate) fn zero(&self, dtype: DType) -> Checked<Self> {
+        let zero =
+            TensorData::from_bytes_vec(vec![0; dtype.size()], [0usize; 0], dtype::to_burn(dtype));
+        Self::from_data(zero, &self.device().without_autodiff())
     }
 }
 

@@ -5,10 +5,9 @@ use burn_aten_ops::Checked;
 use burn_backend::ops::FloatTensorOps;
 #[cfg(feature = "autodiff")]
 use {
-    crate::dtype,
     burn::backend::{DispatchAutodiffContext, GradientCheckpointingStrategy},
-    burn_aten_ops::{ErrorKind, shape::View},
-    burn_backend::{AutodiffBackend, TensorData, TensorMetadata},
+    burn_aten_ops::ErrorKind,
+    burn_backend::{AutodiffBackend, TensorMetadata},
 };
 
 use super::Raw;
@@ -82,7 +81,7 @@ impl Raw {
             .and_then(|grads| Dispatch::grad(&leaf.tensor, grads))
         {
             Some(tensor) => Ok(Self::new(tensor, leaf.spec())),
-            None => leaf.zeros(),
+            None => leaf.zero(leaf.dtype())?.expanded(&leaf.shape()),
         };
         leaves.iter().map(of_leaf).collect()
     }
@@ -92,13 +91,6 @@ impl Raw {
             found if found.is_float() => Ok(()),
             found => Err(ErrorKind::WrongDType { argument, expected: "of a float dtype", found }),
         }
-    }
-
-    fn zeros(&self) -> Checked<Self> {
-        let dtype = self.dtype();
-        let zero =
-            TensorData::from_bytes_vec(vec![0; dtype.size()], [0usize; 0], dtype::to_burn(dtype));
-        Self::from_data(zero, &self.device().without_autodiff())?.view(&View::Expand(self.shape()))
     }
 }
 

@@ -43,6 +43,19 @@ impl Raw {
         self.view(&view)
     }
 
+    /// The same elements in `shape`, which has as many.
+    pub(crate) fn reshaped(self, shape: &[usize]) -> Checked<Self> {
+        self.viewed(|own| View::reshape(own, shape))
+    }
+
+    /// The tensor broadcast to `shape`.
+    pub(crate) fn expanded(self, shape: &[usize]) -> Checked<Self> {
+        if self.spec.shape[..] == *shape {
+            return Ok(self);
+        }
+        self.viewed(|own| View::expand(own, shape))
+    }
+
     /// The result of a reduction over `dims`, which a kernel keeps, with PyTorch's `keepdim`.
     pub(crate) fn reduced(self, dims: DimSet, keepdim: bool) -> Checked<Self> {
         if keepdim { Ok(self) } else { self.viewed(|shape| Ok(View::Reshape(dims.remove(shape)))) }

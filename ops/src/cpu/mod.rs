@@ -1,7 +1,8 @@
 //! The CPU engine. It knows no operator.
 //!
 //! `walk` cuts any layout into tiles, and hands them to a kernel on several threads. `moves` copies
-//! and fills. `simd` holds the vector arithmetic and the data movement under both.
+//! and fills. `matrix` multiplies. `simd` holds the vector arithmetic and the data movement under all
+//! three, and `pool` the memory of outputs.
 //!
 //! All `unsafe` code is in here, and a kernel that has none cannot cause undefined behaviour. A
 //! kernel that breaks one of these rules panics instead:
@@ -11,17 +12,19 @@
 //! - It writes every element of each output.
 
 mod buffer;
+pub(crate) mod matrix;
 pub mod moves;
+pub mod pool;
 pub(crate) mod simd;
 mod tensor;
-mod threads;
+pub(crate) mod threads;
 pub mod walk;
 
 use std::cell::Cell;
 
 use smallvec::SmallVec;
 
-pub use buffer::Buffer;
+pub use buffer::{Buffer, Memory};
 pub use simd::{
     combine::Add,
     level::{Level, levels, with_level},
@@ -49,6 +52,16 @@ pub enum Produced {
 /// Runs `call`. Its first output goes to `out` if that is a float tensor of the right shape and
 /// dtype, or else over a [`Source::Unique`] input if the call allows it.
 pub fn run(call: &Call, sources: &[Source<'_>], out: Option<Output<'_>>) -> Checked<Vec<Produced>> {
+    run_in(Memory::Heap, call, sources, out)
+}
+
+/// [`run`], with new buffers from `memory`.
+pub fn run_in(
+    memory: Memory,
+    call: &Call,
+    sources: &[Source<'_>],
+    out: Option<Output<'_>>,
+) -> Checked<Vec<Produced>> {
     let inputs: SmallVec<[&Input<'_>; 4]> = sources.iter().map(Source::input).collect();
     let specs = call.outputs(&inputs.iter().map(|x| x.spec()).collect::<Specs>())?;
     let placement = call.placement();
@@ -65,7 +78,7 @@ pub fn run(call: &Call, sources: &[Source<'_>], out: Option<Output<'_>>) -> Chec
             reused = Some(output);
             produced.push(place);
         } else {
-            produced.push(Produced::Fresh(Buffer::new(spec.dtype, layout)?));
+            produced.push(Produced::Fresh(Buffer::new(spec.dtype, layout, memory)?));
         }
     }
 

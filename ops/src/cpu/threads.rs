@@ -6,12 +6,14 @@
 
 use std::{
     any::Any,
+    cell::Cell,
     ops::Range,
     panic::{self, AssertUnwindSafe},
     sync::{
         Arc, LazyLock, Mutex, PoisonError,
         atomic::{AtomicUsize, Ordering},
     },
+    time::{Duration, Instant},
 };
 
 type Task<'a> = &'a (dyn Fn(usize) + Sync + 'a);
@@ -25,6 +27,13 @@ const SPINS: usize = 1 << 10;
 /// How many helpers for each of its threads may wait in a pool's queue. A helper holds its job's
 /// memory until it starts, and a pool that is this far behind is busy with other work.
 const MOST_WAITING: usize = 64;
+
+/// How long a helper stays awake for the next call. Waking a thread takes tens of microseconds,
+/// which is as long as a whole product in a step of decoding.
+const LINGER: Duration = Duration::from_micros(250);
+
+/// After this long it goes back to its pool, in case other work is waiting for it to return.
+const LONGEST_STAY: Duration = Duration::from_millis(5);
 
 /// One thread's run of tasks, on a cache line of its own. Long runs keep memory streaming, and keep
 /// threads from faulting in the same huge page.
@@ -85,8 +94,25 @@ fn ticket() -> Option<Arc<()>> {
     (Arc::strong_count(&ticket) <= MOST_WAITING * rayon::current_num_threads()).then_some(ticket)
 }
 
+/// Runs the pool's other jobs until none has helped a call for a while.
+fn linger() {
+    thread_local!(static LAST_HELP: Cell<Option<Instant>> = const { Cell::new(None) });
+    let start = Instant::now();
+    // A helper that is run from the loop below only notes the time.
+    if LAST_HELP.replace(Some(start)).is_some() {
+        return;
+    }
+    while LAST_HELP.get().is_some_and(|last| last.elapsed() < LINGER && last - start < LONGEST_STAY)
+    {
+        if rayon::yield_now() != Some(rayon::Yield::Executed) {
+            std::thread::yield_now();
+        }
+    }
+    LAST_HELP.set(None);
+}
+
 /// Runs `task` once for each number below `count`; on this thread alone unless `parallel`.
-pub(super) fn for_each(count: usize, parallel: bool, task: Task<'_>) {
+pub fn for_each(count: usize, parallel: bool, task: Task<'_>) {
     let threads = if parallel { rayon::current_num_threads().min(count) } else { 1 };
     let Some(ticket) = (threads > 1).then(ticket).flatten() else {
         return (0..count).for_each(task);
@@ -109,6 +135,8 @@ pub(super) fn for_each(count: usize, parallel: bool, task: Task<'_>) {
         rayon::spawn(move || {
             drop(ticket);
             job.work(thread);
+            drop(job);
+            linger();
         });
     }
     job.work(0);

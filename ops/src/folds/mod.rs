@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod exponentials;
 mod extremum;
 pub mod powers;
 pub mod squares;

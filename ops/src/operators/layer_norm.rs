@@ -105,7 +105,7 @@ impl Operator for LayerNormBackward {
 
 /// The mean in two parts: the lane's first element, and the mean distance from that. As one float,
 /// a large mean would lose the digits in which the elements differ.
-struct Mean;
+pub(super) struct Mean;
 
 impl Centering for Mean {
     const SUBTRACTS_MEAN: bool = true;

@@ -8,19 +8,30 @@
 #![allow(missing_docs, reason = "the fields are PyTorch's arguments, resolved")]
 
 pub mod activation;
+pub mod adam_w;
 pub mod arg_extremum;
+pub mod attention;
 pub mod copy;
+pub mod cross_entropy;
 pub mod extrema;
 pub mod gate;
 pub mod glu;
+pub mod group_norm;
 pub mod join;
 pub mod layer_norm;
+pub mod logsumexp;
+pub mod masked_softmax;
+pub mod matmul;
+pub mod mean;
 pub mod norm;
 mod normalization;
 pub mod pad;
 pub mod rms_norm;
+pub mod rotary;
+pub mod scale;
 pub mod softmax;
 pub mod sum;
+pub mod tanh;
 
 /// What every operator's file uses.
 mod prelude {
@@ -34,8 +45,8 @@ mod prelude {
             Add, Floats, Input, Output, moves,
             walk::{Cost, FloatKernel, Group, In, LaneOut, Lanes, Nest, Out, lanewise, with},
         },
-        operator::{Gradient, Operator, Placement, Saved},
-        shape::{DimSet, Spec, Specs, check},
+        operator::{Gradient, Operation, Operator, Pass, Placement, Saved},
+        shape::{DimSet, Spec, Specs, View, check},
     };
 
     /// The tensors of a call, whose numbers its rule has checked.

@@ -115,7 +115,7 @@ impl<C: Centering> Routine<C> {
             return Ok(());
         };
 
-        // The weight's gradient sums over the lanes, in a second walk that needs their statistics.
+        // The weight's gradient sums over its repeats, in a second walk that needs the lanes' statistics.
         let shape = self.dims.collapse(x.shape());
         let count = if C::SUBTRACTS_MEAN { 4 } else { 2 };
         let buffers = (0..count).map(|_| Buffer::scratch(nest.float_dtype(), &shape));
@@ -126,7 +126,7 @@ impl<C: Centering> Routine<C> {
         nest.run_floats(Cost::Heavy, Backward { routine: self, inputs: slots, dx, kept: &kept });
 
         let statistics: Vec<_> = buffers.iter().map(Buffer::input).collect();
-        let mut nest = Nest::along(self.dims.complement(shape.len()));
+        let mut nest = Nest::along(DimSet::repeated(&dweight.layout().shape, x.shape()));
         let (x, grad) = (nest.input(x), nest.input(grad));
         // A center that was not kept is not used either, so any slot can stand for it.
         let [a, b, c, d] =

@@ -1,7 +1,7 @@
 //! Zeros around a tensor, which is the backward pass of a slice.
 
 use super::prelude::*;
-use crate::shape::{Dims, Spans, View, check_shape};
+use crate::shape::{Dims, Spans, check_shape};
 
 /// `grad → dx` of `shape`, which is zero outside `spans`
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use super::prelude::*;
 use crate::{
     Error, Float,
     array::{layout, run, run_into, source},
-    cpu::{simd::combine::Max, walk::Tile},
+    folds::exponentials::{max_and_sum, max_of},
     named,
     shape::wrap_dim,
 };
@@ -118,12 +118,11 @@ impl FloatKernel for Forward {
                 .simd_eq(sum.full(0.0))
                 .select(sum.full(if_masked), sum.recip())])
         };
-        let max_of = |tile: &mut Tile<'_, S, V>| with!(tile.fold(Max, x, []), |x, []| x);
         if form != SoftmaxForm::Log
             && let Some(tile) = group.only_tile()
         {
             // The exponentials stay in cache, so each is computed once.
-            let [max] = max_of(tile);
+            let [max] = max_of(tile, self.x);
             let terms =
                 with!(tile.draft(x, [&max], self.y), |[x], [max]| [(x - max).exp_bounded()]);
             let [sum] = with!(tile.fold(Add, [terms], []), |term, []| term);
@@ -131,24 +130,7 @@ impl FloatKernel for Forward {
                 term * scale
             ]);
         }
-        // Online softmax: each tile has its own maximum, and its sum is rescaled when two merge. The
-        // maximum is never -inf, so a masked tile sums to zero. A NaN reaches the sum.
-        let [max, sum] = group.reduce(
-            |tile| {
-                let [max] = max_of(tile);
-                let [sum] =
-                    with!(tile.fold(Add, x, [&max]), |[x], [max]| [(x - max).exp_bounded()]);
-                [max, sum]
-            },
-            |[max_a, sum_a], [max_b, sum_b]| {
-                with!(lanewise([&max_a, &sum_a, &max_b, &sum_b]), |[max_a, a, max_b, b]| {
-                    let shrink = (-(max_a - max_b).abs()).exp_bounded();
-                    let sum =
-                        max_a.simd_lt(max_b).select(a.mul_add(shrink, b), b.mul_add(shrink, a));
-                    [max_a.max(max_b), sum]
-                })
-            },
-        );
+        let [max, sum] = max_and_sum(group, self.x);
         if form == SoftmaxForm::Log {
             let [shift] = with!(lanewise([&sum]), |[sum]| [sum.ln()]);
             return with!(group.map(x, [&max, &shift], y), |[x], [max, shift]| {

@@ -1,4 +1,4 @@
-//! The sum over some dims, which is the backward pass of an expand.
+//! The sum over some dims, which is also the backward pass of an expand.
 
 use super::prelude::*;
 
@@ -22,31 +22,39 @@ impl Operator for Sum {
         Some(0.0)
     }
 
-    fn gradient(&self, _: &[Spec], _: &[bool]) -> Option<Gradient> {
-        None
+    fn gradient(&self, inputs: &[Spec], _: &[bool]) -> Option<Gradient> {
+        let spread = Operation::View(View::Expand(inputs[0].shape.clone()));
+        Some(Gradient::of([Pass::chain([spread], 0)]))
     }
 
     fn cpu(&self, inputs: &[&Input<'_>], outputs: &mut [Output<'_>]) -> Checked<()> {
-        let (x, repeats) = inputs[0].without_repeats(self.dims);
-        let mut nest = Nest::along(self.dims);
-        let kernel =
-            Forward { repeats, x: nest.input(&x), sums: nest.lane_output(&mut outputs[0]) };
-        nest.run_floats(Cost::Stream, kernel);
+        divided(self.dims, inputs[0], 1.0, &mut outputs[0]);
         Ok(())
     }
+}
+
+/// Writes the sums along `dims`, each over `divisor`, and rounded only then.
+pub(super) fn divided(dims: DimSet, x: &Input<'_>, divisor: f64, sums: &mut Output<'_>) {
+    let (x, repeats) = x.without_repeats(dims);
+    let mut nest = Nest::along(dims);
+    let kernel = Forward { repeats, divisor, x: nest.input(&x), sums: nest.lane_output(sums) };
+    nest.run_floats(Cost::Stream, kernel);
 }
 
 struct Forward {
     /// How many equal elements each one stands for.
     repeats: f64,
+    divisor: f64,
     x: In,
     sums: LaneOut,
 }
 
 impl FloatKernel for Forward {
     fn run<S: Simd, V: Floats<S>>(&self, group: &mut Group<'_, S, V>) {
-        let [sum] = with!(group.fold(Add, [self.x], []), |x, []| x);
-        let [sum] = with!(lanewise([&sum]), |[sum]| [sum * sum.full(self.repeats)]);
+        let [sum] = with!(group.fold_simple(Add, [self.x]), |x, []| x);
+        let [sum] = with!(lanewise([&sum]), |[sum]| {
+            [sum * sum.full(self.repeats) / sum.full(self.divisor)]
+        });
         group.write(self.sums, &sum);
     }
 }

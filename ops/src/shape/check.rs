@@ -41,6 +41,26 @@ pub fn matching(argument: &'static str, x: &Spec, shape: &[usize], dtype: DType)
     Ok(())
 }
 
+/// The sizes of a tensor that must have rank `N`.
+pub fn sizes<const N: usize>(argument: &'static str, x: &Spec) -> Checked<[usize; N]> {
+    x.shape[..].try_into().map_err(|_| wrong_shape(argument, format!("of rank {N}"), x))
+}
+
+/// Refuses a tensor that does not broadcast to `shape`.
+pub fn broadcasts(argument: &'static str, x: &Spec, shape: &[usize]) -> Checked<()> {
+    let mut pairs = x.shape.iter().rev().zip(shape.iter().rev());
+    if x.shape.len() > shape.len() || pairs.any(|(&own, &size)| own != 1 && own != size) {
+        let (expected, found) = (shape.to_vec(), x.shape.to_vec());
+        return Err(ErrorKind::ShapeMismatch { argument, expected, found });
+    }
+    Ok(())
+}
+
+/// The refusal of a tensor whose shape is not as `expected`.
+pub fn wrong_shape(argument: &'static str, expected: impl ToString, x: &Spec) -> ErrorKind {
+    ErrorKind::invalid(argument, expected, format!("of shape {:?}", x.shape))
+}
+
 /// Refuses dims that `x` does not have.
 pub(crate) fn dims_of(x: &Spec, dims: DimSet) -> Checked<()> {
     dims.iter().next_back().map_or(Ok(()), |last| wrap_dim("dim", last, x.shape.len()).map(drop))

@@ -40,6 +40,16 @@ pub(crate) fn check_rank(rank: usize) -> Checked<()> {
     Ok(())
 }
 
+/// The shape that two shapes broadcast to, if there is one.
+pub fn broadcast(a: &[usize], b: &[usize]) -> Option<Dims> {
+    let size = |shape: &[usize], back: usize| shape.iter().rev().nth(back).copied().unwrap_or(1);
+    let joint = |back: usize| match (size(a, back), size(b, back)) {
+        (1, other) | (other, 1) => Some(other),
+        (a, b) => (a == b).then_some(a),
+    };
+    (0..a.len().max(b.len())).rev().map(joint).collect()
+}
+
 /// Resolves a possibly negative dim. As in PyTorch, a 0-dim tensor accepts 0 and -1.
 pub fn wrap_dim(argument: &'static str, dim: impl Index, rank: usize) -> Checked<usize> {
     let dim = dim.to_i64();
@@ -78,6 +88,13 @@ impl DimSet {
     pub fn to_reduce(dims: &[impl Index], rank: usize) -> Checked<Self> {
         let set = Self::distinct("dim", dims, rank)?;
         Ok(if dims.is_empty() { set.complement(rank.max(1)) } else { set })
+    }
+
+    /// The dims of `size` along which a tensor of `shape` is repeated when it is broadcast.
+    pub fn repeated(shape: &[usize], size: &[usize]) -> Self {
+        let added = size.len() - shape.len();
+        let old = |dim: usize| dim.checked_sub(added).map_or(1, |dim| shape[dim]);
+        (0..size.len()).filter(|&dim| old(dim) != size[dim]).collect()
     }
 
     /// Whether `dim` is in the set.

@@ -10,7 +10,7 @@ mod split;
 mod view;
 
 pub use axes::{Axes, Axis, MAX_OPERANDS};
-pub use dims::{DimSet, Dims, MAX_RANK, check_shape, wrap_dim};
+pub use dims::{DimSet, Dims, MAX_RANK, broadcast, check_shape, wrap_dim};
 pub use layout::{Layout, Strides};
 pub use memory_format::MemoryFormat;
 pub use spec::{Spec, Specs};

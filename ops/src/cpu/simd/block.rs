@@ -27,7 +27,7 @@ impl<T> Block<T> {
     }
 
     #[inline(always)]
-    fn transposed(self) -> Self {
+    pub fn transposed(self) -> Self {
         Self { row: self.col, col: self.row, ..self }
     }
 }

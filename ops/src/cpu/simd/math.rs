@@ -1,13 +1,24 @@
 //! Elementary functions on vectors of `f32` or `f64`.
 
-use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
+use std::{
+    f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E},
+    ops::{Add, Mul},
+};
 
 use fearless_simd::prelude::*;
 
 use crate::series::{self, Series};
 
 /// A type that kernels compute in.
-pub trait Real: SimdFloatElement + PartialOrd + Send + Sync {
+pub trait Real:
+    SimdFloatElement
+    + bytemuck::Pod
+    + Add<Output = Self>
+    + Mul<Output = Self>
+    + PartialOrd
+    + Send
+    + Sync
+{
     /// The stored bits of the significand.
     const MANTISSA: u32;
     /// The exponent's bias.
@@ -144,6 +155,19 @@ pub trait Floats<S: Simd>: SimdFloat<S, Element: Real> {
         let large = (e + self.full(1.0)).recip();
         let (small, negative) = (e * large, self.simd_lt(self.full(0.0)));
         [negative.select(small, large), negative.select(large, small)]
+    }
+
+    /// `[tanh(self), 1 - tanh²(self)]`, each accurate where it is tiny.
+    #[inline(always)]
+    fn tanh(self) -> [Self; 2] {
+        let (a, one) = (self.abs(), self.full(1.0));
+        let e = (a * self.full(-2.0)).exp_bounded();
+        let share = (e + one).recip();
+        // Near zero `1 - e` cancels.
+        let square = a * a;
+        let near = (a * square).mul_add(square.polynomial(&series::TANH, 1.0), a);
+        let value = a.simd_lt(self.full(series::TANH_RANGE)).select(near, (one - e) * share);
+        [value.copysign(self), e * share * share * self.full(4.0)]
     }
 
     /// The standard normal distribution function and density. For NaN they are unspecified.

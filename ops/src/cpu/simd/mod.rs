@@ -45,12 +45,17 @@ pub fn mask<S: Simd, V: SimdBase<S>>(simd: S, start: usize, end: usize) -> V::Ma
 pub fn prefetch<T>(address: *const T, len: usize) {
     const AHEAD: usize = 2048;
     for line in 0..(len * size_of::<T>()).div_ceil(WIDEST) {
-        let _line = address.wrapping_byte_add(AHEAD + line * WIDEST);
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: a prefetch never faults, and x86-64 includes SSE.
-        unsafe {
-            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            _mm_prefetch::<_MM_HINT_T0>(_line.cast());
-        }
+        prefetch_at(address.wrapping_byte_add(AHEAD + line * WIDEST));
+    }
+}
+
+/// Asks for the cache line at `_address`, which may be any address.
+#[inline(always)]
+pub fn prefetch_at<T>(_address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and x86-64 includes SSE.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(_address.cast());
     }
 }

@@ -1,0 +1,43 @@
+//! The sum over some dims.
+
+use burn_aten_ops::{ALL_DIMS, operators::sum::Sum};
+
+use super::prelude::*;
+
+functions! {
+    /// The sum over `dims`; [`ALL_DIMS`] is every dim. Over no elements it is 0.
+    ///
+    /// Integers are summed by Burn, as `i64`. Refuses bools, whose sum is of another kind: convert
+    /// them first.
+    ///
+    /// ```
+    /// # use burn::prelude::*;
+    /// # let device = Device::flex();
+    /// let x = Tensor::<2>::from_data([[1.0, 7.0], [4.0, 3.0]], &device);
+    /// let y: Tensor<1> = burn_aten::sum(x, &[-1], burn_aten::DropDim);
+    /// y.into_data().assert_eq(&[8.0, 7.0].into(), false);
+    /// ```
+    fn sum[const D: usize, const R: usize, K: Kind](
+        x: Tensor<D, K>,
+        dims: &[impl Index],
+        keep: impl Keep<D, R>,
+    ) -> Tensor<R, K> {
+        apply(x, |x| run(x, dims, keep.keepdim(), None))
+    }
+}
+
+rows! { ATEN;
+    "sum.default" (this: Raw, dtype: Option<DType> = NONE) => run(this, ALL_DIMS, false, dtype);
+    "sum.dim_IntList" (
+        this: Raw, dim: Option<Dims>, keepdim: bool = false, dtype: Option<DType> = NONE
+    ) => run(this, dim.as_ref().map_or(ALL_DIMS, Dims::as_slice), keepdim, dtype);
+}
+
+fn run(x: Raw, dims: &[impl Index], keepdim: bool, dtype: Option<DType>) -> Checked<Raw> {
+    let (dims, own) = (DimSet::to_reduce(dims, x.shape().len())?, x.dtype());
+    let sums = match dtype {
+        None | Some(DType::I64) if !own.is_float() => x.integer_sum(dims, DType::I64),
+        _ => Raw::call(Sum { dims }, [x.cast(dtype.unwrap_or(own))?], None),
+    };
+    sums?.reduced(dims, keepdim)
+}

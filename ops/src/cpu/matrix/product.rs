@@ -1,0 +1,71 @@
+//! The product of two matrices, on one thread.
+
+use super::{Matrix, MatrixMut, even_part, parts, thin};
+use crate::DType;
+
+/// The most terms of a sum that go to `gemm` at once. Their staged operands fit in cache.
+const DEPTH: usize = 512;
+
+impl MatrixMut<'_> {
+    /// Whether products can be summed in it directly.
+    pub fn can_accumulate(&self) -> bool {
+        self.elements.dtype == self.arithmetic.dtype && self.elements.has_gapless_rows()
+    }
+
+    /// Sets it to `a b`.
+    pub fn set_product(&mut self, a: Matrix<'_>, b: Matrix<'_>) {
+        self.accumulate(0.0, 1.0, a, b);
+    }
+
+    /// Sets it to `keep self + factor a b`. If `keep` is 0, what it held does not matter.
+    ///
+    /// The operands may have any strides and float dtypes. Vectors run along the rows of `b`, so it
+    /// is staged unless those are gapless.
+    pub fn accumulate(&mut self, mut keep: f64, factor: f64, a: Matrix<'_>, b: Matrix<'_>) {
+        let (arithmetic, [m, k], [_, n]) = (self.arithmetic, a.shape(), b.shape());
+        assert!([self.shape(), b.shape()] == [[m, n], [k, n]], "the shapes of a product agree");
+        assert!(self.can_accumulate() && (self.is_written || keep == 0.0));
+        let is_thin = thin::applies(arithmetic, a, b);
+        for terms in parts(k, even_part(k, if is_thin { thin::DEPTH } else { DEPTH }, 1)) {
+            let (a, b) = (a.cols(terms.clone()), b.rows(terms));
+            if is_thin {
+                self.add_few_rows(keep, factor, a, b);
+            } else {
+                // Elements of `a` are loaded one by one, so it is converted in the order that it has.
+                let turned = |x| if a.has_gapless_rows() { x } else { Matrix::t(x) };
+                let staged_a = (a.dtype != arithmetic.dtype).then(|| arithmetic.staged(turned(a)));
+                let fits = b.dtype == arithmetic.dtype && b.has_gapless_rows();
+                let staged_b = (!fits).then(|| arithmetic.staged(b));
+                let a = staged_a.as_ref().map_or(a, |staged| turned(staged.matrix()));
+                let b = staged_b.as_ref().map_or(b, |staged| staged.matrix());
+                // SAFETY: all three have the type computed in, and `self` is read only if written.
+                unsafe {
+                    match arithmetic.dtype {
+                        DType::F64 => gemm(self.elements, keep != 0.0, [keep, factor], a, b),
+                        _ => gemm(self.elements, keep != 0.0, [keep as f32, factor as f32], a, b),
+                    }
+                }
+            }
+            (keep, self.is_written) = (1.0, true);
+        }
+    }
+}
+
+/// # Safety
+/// All three hold `T`, and their shapes agree. `y` may be written, and read if `reads`.
+unsafe fn gemm<T: 'static>(y: Matrix, reads: bool, [keep, factor]: [T; 2], a: Matrix, b: Matrix) {
+    let ([m, n], [_, k]) = (y.shape(), a.shape());
+    let [y, a, b] = [y, a, b].map(|x| x.block.cast::<T>());
+    // SAFETY: the caller's promise.
+    #[rustfmt::skip]
+    unsafe {
+        gemm::gemm(
+            m, n, k,
+            y.start, y.col, y.row, reads,
+            a.start, a.col, a.row,
+            b.start, b.col, b.row,
+            keep, factor,
+            false, false, false, gemm::Parallelism::None,
+        );
+    };
+}
