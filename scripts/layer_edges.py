@@ -65,6 +65,7 @@ def refused_products() -> Iterator[Call]:
 
 def attentions() -> Iterator[Call]:
     q, k, v = uneven(3, 2), uneven(4, 2), counting(4, 2)
+    yield call(ATTENTION, uneven(3, 0), uneven(4, 0), v)
     # The second query sees no key.
     seen = cycle([3, 4], [True, False, True, True, *[False] * 4], "bool")
     yield with_gradient(call(ATTENTION, q, k, v, seen), 3, 2)
@@ -151,6 +152,7 @@ def reductions() -> Iterator[Call]:
         yield call(op, uneven(2, 3), [1, -1])
         yield call(op, uneven(2, 3), [2])
     yield with_gradient(call("logsumexp", vector(1000, 1001, -INF), [0]))
+    yield with_gradient(call("logsumexp", vector(INF, 1), [0]))
     yield call("logsumexp", vector(-3e38, 3e38), [0])
     yield with_gradient(call("sum", uneven(2, 3)))
     yield with_gradient(call("mean", uneven(2, 3)))

@@ -6,6 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use anyhow::{Result, bail};
 use burn::prelude::{Device, Tensor};
 use burn::tensor::DType;
+use burn_aten::pool;
 use serde::Serialize;
 use serde_json::json;
 
@@ -62,7 +63,8 @@ impl Measurement {
     }
 
     pub fn limit(&self) -> Option<f64> {
-        self.seconds.read.or(self.seconds.copy_into_fresh).or(self.seconds.device_copy)
+        let Times { read, copy_into_used, copy_into_fresh, device_copy, .. } = self.seconds;
+        [read, copy_into_used, copy_into_fresh, device_copy].into_iter().flatten().reduce(f64::min)
     }
 
     pub fn share_of_limit(&self) -> Option<f64> {
@@ -101,6 +103,11 @@ impl Bench {
     fn measure_rank<const D: usize>(&mut self, row: &Row) -> Result<Measurement> {
         let (pace, queue) = (self.pace, (!self.immediate).then_some(&self.device));
         let scaling = row.class == Class::Scaling;
+        // The larger size of a scaling row is beyond the pool, so neither size gets it.
+        let limit = pool::limit();
+        if scaling {
+            pool::set_limit(0);
+        }
         let operands = self.source.operands::<D>(row);
         let ours = || call(Library::Ours, row, &operands);
         let stock = || call(Library::Stock, row, &operands);
@@ -165,6 +172,7 @@ impl Bench {
             race.enter(&mut seconds.stock, move || pace.turn(queue, stock));
         }
         race.run(pace.rounds, pace.allowance)?;
+        pool::set_limit(limit);
 
         let small = self.immediate && matches!(row.class, Class::Tiny | Class::View);
         let wakes_a_thread = small.then(|| wakes_a_thread(|| drop(ours()))).flatten();

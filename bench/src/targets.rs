@@ -47,7 +47,7 @@ const CPU: &[(&str, Goal, Figure)] = &[
     ("large extrema and 1-, 2- and inf-norms, share of a read", ShareAtLeast(0.8), |m| {
         large_share(m, m.row.op.is_reduction() && m.row.op != Op::Norm3)
     }),
-    ("large softmax, glu, gelu and copies, share of a fresh copy", ShareAtLeast(0.7), |m| {
+    ("large softmax, glu, gelu and copies, share of a copy", ShareAtLeast(0.7), |m| {
         let named =
             matches!(m.row.op, Op::Softmax | Op::LogSoftmax | Op::Glu | Op::Gelu | Op::GeluTanh);
         large_share(m, named || m.row.op.is_copy())

@@ -6,8 +6,9 @@
 use std::marker::PhantomData;
 
 use burn_aten_ops::{
-    Checked,
+    Checked, DType,
     operator::{Call, Operation},
+    operators::attention::scores_shape,
     shape::{Layout, Spec, View},
 };
 use burn_backend::{ExecutionError, StreamId};
@@ -46,7 +47,8 @@ fn queue<B: FusionBackend + AtenBackend>(
     let first: &FusionTensor<B::FusionRuntime> = inputs[0].inner();
     let client = first.client.clone();
     let outputs = custom_op::outputs(&operation, &inputs)?;
-    let specs: Vec<Spec> = inputs.iter().map(Primitive::spec).chain(outputs.clone()).collect();
+    let mut specs: Vec<Spec> = inputs.iter().map(Primitive::spec).chain(outputs.clone()).collect();
+    specs.extend(scores(&operation, &specs));
     if B::may_refuse(client.device(), &specs) {
         return dispatch::guarded(|| run_now::<B>(&operation, inputs, &client));
     }
@@ -61,6 +63,16 @@ fn queue<B: FusionBackend + AtenBackend>(
     let queued = Queued::<B> { operation, op, backend: PhantomData };
     let outputs = client.register(StreamId::current(), description, queued);
     Ok(outputs.into_iter().map(Primitive::<Fusion<B>>::new).collect())
+}
+
+/// The scores of attention, which a GPU holds whole. `specs` start with the accepted inputs.
+fn scores(operation: &Operation, specs: &[Spec]) -> Option<Spec> {
+    let (query, key) = match operation {
+        Operation::Call(Call::Attention(_)) => (&specs[0], &specs[1]),
+        Operation::Call(Call::AttentionBackward(_)) => (&specs[1], &specs[2]),
+        _ => return None,
+    };
+    Some(Spec::new(&scores_shape(query, key), DType::F32))
 }
 
 /// Launches what the stream holds, and then `operation`, so that a refusal reaches the caller.

@@ -123,7 +123,7 @@ fn arranged(x: Raw, batch: &[usize], heads: usize) -> Checked<Raw> {
     x.expanded(&[batch, &[own_heads, repeats, rows, cols]].concat())?.reshaped(&shape)
 }
 
-fn run(query: Raw, key: Raw, value: Raw, options: AttentionOptions) -> Checked<Raw> {
+fn run(mut query: Raw, mut key: Raw, value: Raw, options: AttentionOptions) -> Checked<Raw> {
     let AttentionOptions { mask, dropout, causal, scale, gqa } = options;
     if !(0.0..=1.0).contains(&dropout) {
         return Err(ErrorKind::invalid("dropout_p", "from 0 to 1", dropout));
@@ -162,14 +162,22 @@ fn run(query: Raw, key: Raw, value: Raw, options: AttentionOptions) -> Checked<R
     let mask =
         mask.transpose()?.map(|mask| arranged_mask(mask, dtype, &scores, batch)).transpose()?;
 
-    let has_weights = dropout > 0.0 && !scores.contains(&0) && size > 0;
+    // Without features every score is 0, as it is with one feature of zeros.
+    if size == 0 {
+        let zeros = |x: &Raw, Sizes { batch, heads, matrix }: &Sizes| {
+            x.zero(dtype)?.expanded(&[&batch[..], &[*heads, matrix[0], 1]].concat())
+        };
+        (query, key) = (zeros(&query, &q)?, zeros(&key, &k)?);
+    }
+    let has_weights = dropout > 0.0 && !scores.contains(&0);
     let groups = if k.heads == v.heads && !has_weights { k.heads } else { heads };
     let operands = [
         arranged(query, batch, heads)?,
         arranged(key, batch, groups)?,
         arranged(value, batch, groups)?,
     ];
-    let attention = Attention { scale: scale.unwrap_or((size as f64).sqrt().recip()), causal };
+    let attention =
+        Attention { scale: scale.unwrap_or((size.max(1) as f64).sqrt().recip()), causal };
     let y = match has_weights {
         true => with_dropout(attention, operands, mask, dropout),
         false => Raw::call(attention, operands.into_iter().chain(mask), None),

@@ -72,7 +72,9 @@ impl Rowwise for Backward {
     type Statistics = Normalizer;
 
     fn statistics(whole: &Exponentials, _lane: &Lane, #[comptime] _this: Self) -> Normalizer {
-        let correction = select(is_zero(whole.sum), nan(), num(1.0) / whole.sum);
+        let inverse = select(is_zero(whole.sum), nan(), num(1.0) / whole.sum);
+        // Beside +inf, a finite element has a gradient of 0.
+        let correction = select(is_tie(whole.max, infinity()), num(1.0), inverse);
         Normalizer { shift: shift_of(whole.max), correction }
     }
 

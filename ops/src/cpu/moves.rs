@@ -22,7 +22,43 @@ pub fn copy(x: &Input<'_>, y: &mut Output<'_>) {
     unsafe {
         nest.run_blocks(Cost::Stream, &|walk, region| {
             let (from, to) = (walk.block(x, region), walk.block_mut(y, region));
-            block::copy(walk.level, dtype.size(), from, to, region.shape());
+            let copy = if walk.streams(y) { block::stream } else { block::copy };
+            copy(walk.level, dtype.size(), from, to, region.shape());
+        });
+    }
+}
+
+/// How many values a half can have.
+const HALVES: usize = 1 << 16;
+
+/// With fewer elements than this, making a table of every half costs more than it saves.
+const WORTH_A_TABLE: usize = 16 * HALVES;
+
+/// Runs `function`, which maps each element of `x` by itself to one of the same dtype. For many
+/// halves it runs on each value that a half can have, and the elements are looked up.
+pub fn tabulated(
+    x: &Input<'_>,
+    y: &mut Output<'_>,
+    function: impl Fn(&Input<'_>, &mut Output<'_>),
+) {
+    let dtype = x.dtype();
+    if dtype.size() != 2 || y.dtype() != dtype || x.layout().len() < WORTH_A_TABLE {
+        return function(x, y);
+    }
+    let (values, layout) = (Vec::from_iter(0..=u16::MAX), Layout::contiguous(&[HALVES]));
+    let mut table = vec![0u16; HALVES];
+    function(
+        &Input::new(bytemuck::cast_slice(&values), dtype, layout.clone()),
+        &mut Output::new(bytemuck::cast_slice_mut(&mut table), dtype, layout),
+    );
+    let table: &[u16; HALVES] = table[..].try_into().expect("it has that length");
+    let mut nest = Nest::elementwise();
+    let (y, x) = (nest.output(y), nest.input(x));
+    // SAFETY: each block is written whole, and each element is read before its place is written.
+    unsafe {
+        nest.run_blocks_in_place(Cost::Stream, &|walk, region| {
+            let (from, to) = (walk.block(x, region), walk.block_mut(y, region));
+            block::look_up(table, from.cast(), to.cast(), region.shape());
         });
     }
 }

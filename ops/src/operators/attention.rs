@@ -29,7 +29,7 @@ pub struct AttentionBackward {
 }
 
 /// The shape of the scores, for inputs that the rule has accepted.
-fn scores_shape(query: &Spec, key: &Spec) -> [usize; 4] {
+pub fn scores_shape(query: &Spec, key: &Spec) -> [usize; 4] {
     [query.shape[0], query.shape[1], query.shape[2], key.shape[2]]
 }
 

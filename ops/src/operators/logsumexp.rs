@@ -99,7 +99,10 @@ struct Backward {
 impl FloatKernel for Backward {
     fn run<S: Simd, V: Floats<S>>(&self, group: &mut Group<'_, S, V>) {
         let [max, sum] = max_and_sum(group, self.x);
-        let [scale] = with!(lanewise([&group.read(self.grad), &sum]), |[grad, sum]| [grad / sum]);
+        // Beside +inf, a finite element has a gradient of 0.
+        let [scale] = with!(lanewise([&group.read(self.grad), &max, &sum]), |[grad, max, sum]| {
+            [max.is_infinite().select(grad, grad / sum)]
+        });
         with!(group.map([self.x], [&max, &scale], [self.dx]), |[x], [max, scale]| {
             [(x - max).exp_bounded() * scale]
         });

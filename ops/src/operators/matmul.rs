@@ -1,17 +1,10 @@
 //! The matrix products, `linear` among them.
 
+mod kernel;
+mod plan;
+
 use super::{prelude::*, scale::Scale};
-use crate::{
-    cpu::{
-        matrix::{
-            Arithmetic, FEW_ROWS, Matrix, MatrixMut, PADDING, Stack, Tiles, WORTH_SHARING,
-            even_part,
-        },
-        threads,
-    },
-    operator::summed_to,
-    shape::Dims,
-};
+use crate::{operator::summed_to, shape::Dims};
 
 /// `a, b, [c] → alpha a b + beta c`, of `dtype`
 ///
@@ -90,107 +83,6 @@ impl Operator for Matmul {
     }
 
     fn cpu(&self, inputs: &[&Input<'_>], outputs: &mut [Output<'_>]) -> Checked<()> {
-        let y = &mut outputs[0];
-        let arithmetic = Arithmetic::of(inputs.iter().map(|x| x.dtype()).chain([y.dtype()]));
-        let [a, b] = [0, 1].map(|at| Stack::new(inputs[at]).transposed_if(self.transposed[at]));
-        let c = inputs.get(2).map(|c| Stack::broadcast(c, &y.layout().shape));
-        let (way, size) = plan(&a, &b);
-        let columns = (way == Way::SharedColumns).then(|| arithmetic.staged(a.get(0).t()));
-
-        // A product of few rows takes as long as reading its matrix does.
-        let ([m, k], [_, n]) = (a.shape(), b.shape());
-        let work = [m.max(PADDING / 2), k, n].into_iter().fold(a.count(), usize::saturating_mul);
-        let tiles = Tiles::new(y, size, arithmetic);
-        threads::for_each(tiles.count(), work >= WORTH_SHARING, &|index| {
-            tiles.write(index, |place, y| {
-                let a = a.get(place.matrix).rows(place.rows.clone());
-                let b = b.get(place.matrix).cols(place.cols.clone());
-                let c = c.as_ref().map(|c| c.get(place.matrix).rows(place.rows).cols(place.cols));
-                if way == Way::Plain {
-                    return self.write(arithmetic, y, a, b, c);
-                }
-                y.transpose();
-                let columns = columns.as_ref().map_or(a.t(), |columns| columns.padded());
-                self.write(arithmetic, y, b.t(), columns, c.map(Matrix::t));
-            });
-        });
-        tiles.finish();
-        Ok(())
+        kernel::multiply(*self, inputs, &mut outputs[0])
     }
-}
-
-impl Matmul {
-    /// Writes one tile. `b` may have padding beyond the tile's columns.
-    fn write(
-        &self,
-        arithmetic: Arithmetic,
-        y: &mut MatrixMut<'_>,
-        a: Matrix<'_>,
-        b: Matrix<'_>,
-        c: Option<Matrix<'_>>,
-    ) {
-        let ([rows, cols], [_, padded]) = (y.shape(), b.shape());
-        let keep = if c.is_some() { self.beta } else { 0.0 };
-        if y.can_accumulate() && cols == padded {
-            c.inspect(|&c| y.assign(c));
-            return y.accumulate(keep, self.alpha, a, b);
-        }
-        let mut sums = arithmetic.padded_panel([rows, cols]);
-        c.inspect(|&c| sums.matrix_mut().assign(c));
-        sums.part_mut(0..rows, 0..padded).accumulate(keep, self.alpha, a, b);
-        y.assign(sums.matrix());
-    }
-}
-
-/// How a tile is computed.
-#[derive(Clone, Copy, PartialEq)]
-enum Way {
-    /// As `a b`.
-    Plain,
-    /// As `bᵀ aᵀ`, for a `b` of few columns.
-    Transposed,
-    /// As `bᵀ aᵀ`, with `aᵀ` staged once for all tiles. Large weights are then read where they lie,
-    /// which for a short prompt saves as much time as the product takes.
-    SharedColumns,
-}
-
-/// The most rows and terms for [`Way::SharedColumns`], whose staged matrix should stay in cache.
-const MOST_SHARED: [usize; 2] = [256, 16384];
-
-/// The columns of such a tile. With more, `gemm` would copy the staged matrix again.
-const SHARED_TILE: usize = 48;
-
-/// The elements of the large operand in a tile of a product of few rows.
-const THIN_TILE: usize = 1 << 15;
-
-/// The fewest columns of such a tile if it cuts the operand's rows, which memory gives in long runs.
-const THIN_RUN: usize = 256;
-
-/// Larger tiles stage less for each product, and more tiles serve more threads. Each size goes with
-/// the fewest tiles for which it is taken.
-const TILES: [([usize; 2], usize); 4] =
-    [([512, 192], 32), ([256, 128], 12), ([128, 64], 8), ([48, 64], 0)];
-
-/// The way and the size of the tiles, which depend on the shapes and strides alone.
-fn plan(a: &Stack<'_>, b: &Stack<'_>) -> (Way, [usize; 2]) {
-    let ([m, k], [_, n]) = (a.shape(), b.shape());
-    let thin = |x: Matrix<'_>| {
-        let least = if x.t().has_gapless_rows() { PADDING } else { THIN_RUN };
-        even_part(x.shape()[1], (THIN_TILE / k).max(least), PADDING)
-    };
-    if m <= FEW_ROWS && m <= n {
-        return (Way::Plain, [m, thin(b.get(0))]);
-    }
-    if n <= FEW_ROWS {
-        return (Way::Transposed, [thin(a.get(0).t()), n]);
-    }
-    let would_stage_more = !b.get(0).has_gapless_rows() && m <= n;
-    if a.count() == 1 && would_stage_more && m <= MOST_SHARED[0] && k <= MOST_SHARED[1] {
-        return (Way::SharedColumns, [m, SHARED_TILE]);
-    }
-    let count = |[rows, cols]: [usize; 2]| a.count() * m.div_ceil(rows) * n.div_ceil(cols);
-    let fitting = TILES.into_iter().find(|&(size, fewest)| count(size) >= fewest);
-    let ([rows, cols], _) = fitting.expect("the last size always fits");
-    // These are the sides of `gemm`'s block of registers.
-    (Way::Plain, [even_part(m, rows, 6), even_part(n, cols, 64)])
 }

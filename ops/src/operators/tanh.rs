@@ -30,9 +30,11 @@ impl Operator for Tanh {
 
     fn cpu(&self, inputs: &[&Input<'_>], outputs: &mut [Output<'_>]) -> Checked<()> {
         let ([x], [y]) = tensors(inputs, outputs);
-        let mut nest = Nest::elementwise();
-        let kernel = Forward { x: nest.input(x), y: nest.output(y) };
-        nest.run_floats(Cost::Heavy, kernel);
+        moves::tabulated(x, y, |x, y| {
+            let mut nest = Nest::elementwise();
+            let kernel = Forward { x: nest.input(x), y: nest.output(y) };
+            nest.run_floats(Cost::Heavy, kernel);
+        });
         Ok(())
     }
 }

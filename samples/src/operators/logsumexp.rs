@@ -31,7 +31,14 @@ impl Sampled for LogSumExpBackward {
         let (grad, x) = (&inputs[0].values, &inputs[1].values);
         let lanes = Lanes::new(&inputs[1].shape, self.dims);
         vec![lanes.map(|lane| {
-            let shares = probabilities(SoftmaxForm::Plain, &lanes.get(x, lane));
+            let x = lanes.get(x, lane);
+            if x.contains(&f64::INFINITY) {
+                // This is `e^(x - inf)`, unless a NaN is there too.
+                let is_open = x.iter().any(|x| x.is_nan());
+                let want = |x: f64| if is_open { Any } else { Near((x - f64::INFINITY).exp(), 0.0) };
+                return x.into_iter().map(want).collect();
+            }
+            let shares = probabilities(SoftmaxForm::Plain, &x);
             shares.into_iter().map(|(p, size)| Near(p, size).times(grad[lane])).collect()
         })]
     }

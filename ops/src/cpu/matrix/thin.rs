@@ -4,15 +4,16 @@
 
 use fearless_simd::prelude::*;
 
-use super::{Arithmetic, Matrix, MatrixMut, PADDING, Panel, VectorKernel, parts};
+use super::{Arithmetic, Matrix, MatrixMut, PADDING, Panel, VectorKernel};
 use crate::{
     DType,
     cpu::simd::{
+        AHEAD,
         block::Block,
         convert::load_halves,
         load, mask,
         math::{Floats, Real},
-        prefetch, prefetch_at, store,
+        prefetch_at, store,
     },
 };
 
@@ -22,8 +23,8 @@ pub const FEW_ROWS: usize = 4;
 /// The most terms of a sum that are taken at once.
 pub(super) const DEPTH: usize = 4096;
 
-/// The rows of `b` that are added to the sums together.
-const BAND: usize = 4;
+/// The gapless columns or rows of `b` that are read side by side. Several streams from memory are faster than one.
+const STREAMS: usize = 4;
 
 /// Whether `a b` is such a product, and `b` can be read in vectors where it lies.
 pub(super) fn applies(arithmetic: Arithmetic, a: Matrix<'_>, b: Matrix<'_>) -> bool {
@@ -105,22 +106,34 @@ impl Kernel<'_> {
         let (a, a_pitch, pitch) = (self.a.elements(), self.a.pitch(), self.sums.pitch());
         let sums = self.sums.elements_mut::<V::Element>();
         if b.row == 1 {
-            for col in 0..n {
+            // Each stream takes its own run of columns. The last column may be computed twice.
+            let run = n.div_ceil(STREAMS);
+            for first in 0..run {
+                let cols: [usize; STREAMS] =
+                    std::array::from_fn(|at| (first + at * run).min(n - 1));
+                let starts = cols.map(|col| b.at(0, col).cast_const());
                 for (a, sums) in a.chunks_exact(a_pitch).zip(sums.chunks_exact_mut(pitch)) {
-                    // SAFETY: the column has `k` gapless elements.
-                    sums[col] = unsafe { dot(simd, &a[..k], b.at(0, col), &read) };
+                    // SAFETY: each column has `k` gapless elements.
+                    let dots = unsafe { dots(simd, &a[..k], starts, &read) };
+                    for (col, dot) in cols.into_iter().zip(dots) {
+                        sums[col] = dot.reduce_sum();
+                    }
                 }
             }
             return;
         }
-        for band in parts(k, BAND) {
+        // Here each stream takes its own run of rows. Those that are left over go one by one.
+        let run = k / STREAMS;
+        for first in (0..run).chain(run * STREAMS..k) {
+            let rows = Block { start: b.at(first, 0), row: b.row * run as isize, col: 1 };
             for (a, sums) in a.chunks_exact(a_pitch).zip(sums.chunks_exact_mut(pitch)) {
-                let (rows, sums) = (Block { start: b.at(band.start, 0), ..b }, &mut sums[..n]);
                 // SAFETY: each of these rows has `n` gapless elements.
                 unsafe {
-                    match <&[_; BAND]>::try_from(&a[band.clone()]) {
-                        Ok(weights) => add_rows(simd, sums, weights, rows, &read),
-                        Err(_) => add_rows(simd, sums, &a[band.clone()], rows, &read),
+                    if first < run {
+                        let weights = std::array::from_fn(|at| a[first + at * run]);
+                        add_rows::<S, V, T, STREAMS>(simd, &mut sums[..n], weights, rows, &read);
+                    } else {
+                        add_rows(simd, &mut sums[..n], [a[first]], rows, &read);
                     }
                 }
             }
@@ -128,35 +141,40 @@ impl Kernel<'_> {
     }
 }
 
+/// The dot product of `a` with each of `columns`, as a vector that is still to be summed.
+///
 /// # Safety
-/// `a` is a vector long or more, and `read` may be given as many elements from `b` on.
+/// `a` is a vector long or more, and `read` may be given as many elements of each column.
 #[inline(always)]
-unsafe fn dot<S: Simd, V: Floats<S>, T>(
+unsafe fn dots<S: Simd, V: Floats<S>, T>(
     simd: S,
     a: &[V::Element],
-    b: *const T,
+    columns: [*const T; STREAMS],
     read: &impl Fn(*const T) -> V,
-) -> V::Element {
+) -> [V; STREAMS] {
     let (len, zero) = (a.len(), V::splat(simd, V::Element::of(0.0)));
-    let (mut sums, mut at) = ([zero; 4], 0);
+    let (mut sums, mut at) = ([zero; STREAMS], 0);
     // SAFETY: every vector ends where the two do, or before.
     unsafe {
-        while at + 4 * V::LEN <= len {
-            prefetch(b.add(at), 4 * V::LEN);
-            for sum in &mut sums {
-                *sum = read(b.add(at)).mul_add(load::<S, V>(simd, a.as_ptr().add(at)), *sum);
-                at += V::LEN;
+        while at + V::LEN <= len {
+            let factors = load::<S, V>(simd, a.as_ptr().add(at));
+            for (sum, column) in sums.iter_mut().zip(columns) {
+                prefetch_at(column.add(at).wrapping_byte_add(AHEAD / 2));
+                *sum = read(column.add(at)).mul_add(factors, *sum);
             }
-        }
-        while at < len {
-            // The last vector overlaps the one before it. Only the rest of it counts.
-            let start = at.min(len - V::LEN);
-            let terms = read(b.add(start)) * load::<S, V>(simd, a.as_ptr().add(start));
-            sums[0] += mask::<S, V>(simd, at - start, V::LEN).select(terms, zero);
             at += V::LEN;
         }
+        if at < len {
+            // The last vector overlaps the one before it. Only the rest of it counts.
+            let start = len - V::LEN;
+            let (factors, rest) =
+                (load::<S, V>(simd, a.as_ptr().add(start)), mask::<S, V>(simd, at - start, V::LEN));
+            for (sum, column) in sums.iter_mut().zip(columns) {
+                *sum += rest.select(read(column.add(start)) * factors, zero);
+            }
+        }
     }
-    ((sums[0] + sums[1]) + (sums[2] + sums[3])).reduce_sum()
+    sums
 }
 
 /// Adds each of `rows`, times its weight, to `sums`.
@@ -164,10 +182,10 @@ unsafe fn dot<S: Simd, V: Floats<S>, T>(
 /// # Safety
 /// `sums` is a vector long or more, and `read` may be given as many elements of each row.
 #[inline(always)]
-unsafe fn add_rows<S: Simd, V: Floats<S>, T: Copy>(
+unsafe fn add_rows<S: Simd, V: Floats<S>, T: Copy, const N: usize>(
     simd: S,
     sums: &mut [V::Element],
-    weights: &[V::Element],
+    weights: [V::Element; N],
     rows: Block<T>,
     read: &impl Fn(*const T) -> V,
 ) {
@@ -178,7 +196,7 @@ unsafe fn add_rows<S: Simd, V: Floats<S>, T: Copy>(
         // SAFETY: the vector ends where the rows do, or before.
         unsafe {
             for (row, &weight) in weights.iter().enumerate() {
-                prefetch_at(rows.at(row + 2 * BAND, 0).wrapping_add(start));
+                prefetch_at(rows.at(row, 0).add(start).wrapping_byte_add(AHEAD / 2));
                 terms = read(rows.at(row, 0).add(start)).mul_add(V::splat(simd, weight), terms);
             }
             if start < at {

@@ -2,7 +2,7 @@
 
 use fearless_simd::{Level, prelude::*, u8x16, u16x8, u16x16, u32x4, u32x8, u32x16, u64x4, u64x8};
 
-use super::{WIDEST, level::dispatch, load, store};
+use super::{AHEAD, WIDEST, level::dispatch, load, prefetch_at, store, stream};
 
 /// Where a block's elements lie.
 #[derive(Clone, Copy, Debug)]
@@ -46,6 +46,63 @@ pub unsafe fn copy(level: Level, size: usize, from: Block, to: Block, shape: [us
             _ => copy_words::<_, u64>(simd, from.cast(), to.cast(), shape),
         })
     }
+}
+
+/// [`copy`], past the caches where the rows are whole cache lines that lie along the source's.
+///
+/// # Safety
+/// As for [`copy`].
+pub unsafe fn stream(level: Level, size: usize, from: Block, to: Block, shape: [usize; 2]) {
+    let has_lines = to.col == 1 && (shape[1] * size).is_multiple_of(WIDEST);
+    // SAFETY: the caller's promise.
+    unsafe {
+        dispatch!(level, simd => match size {
+            _ if !has_lines || !(-1..=2).contains(&from.col) => copy(level, size, from, to, shape),
+            2 => stream_words::<_, u16, 32>(simd, from.cast(), to.cast(), shape),
+            4 => stream_words::<_, u32, 16>(simd, from.cast(), to.cast(), shape),
+            8 => stream_words::<_, u64, 8>(simd, from.cast(), to.cast(), shape),
+            _ => copy(level, size, from, to, shape),
+        })
+    }
+}
+
+/// # Safety
+/// As for [`copy`]. The rows of `to` are gapless and a multiple of `N` long, and `from.col` is
+/// from -1 to 2.
+#[inline(never)]
+unsafe fn stream_words<S: Simd, T: Copy, const N: usize>(
+    simd: S,
+    from: Block<T>,
+    to: Block<T>,
+    [rows, cols]: [usize; 2],
+) {
+    macro_rules! with_step {
+        ($step:literal) => {{
+            const STEP: isize = $step;
+            for (r, c) in (0..rows).flat_map(|r| (0..cols / N).map(move |line| (r, line * N))) {
+                let source = Block { col: STEP, ..from }.at(r, c);
+                prefetch_at(source.wrapping_byte_offset(STEP * AHEAD as isize));
+                let mut line = [source.read(); N];
+                for (at, element) in line.iter_mut().enumerate() {
+                    *element = source.offset(at as isize * STEP).read();
+                }
+                stream::store(simd, line, to.at(r, 0).add(c).cast());
+            }
+        }};
+    }
+    simd.vectorize(
+        #[inline(always)]
+        // SAFETY: the caller's promise, and the fence follows.
+        move || unsafe {
+            match from.col {
+                -1 => with_step!(-1),
+                0 => with_step!(0),
+                1 => with_step!(1),
+                _ => with_step!(2),
+            }
+        },
+    );
+    stream::fence();
 }
 
 /// # Safety
@@ -105,6 +162,31 @@ unsafe fn strided<T: Copy>(from: Block<T>, to: Block<T>, [rows, cols]: [usize; 2
         for c in 0..cols as isize {
             // SAFETY: the caller's promise.
             unsafe { target.offset(c * to.col).write(source.offset(c * from.col).read()) }
+        }
+    }
+}
+
+/// Sets each element of `to` to the table's entry for that of `from`.
+///
+/// # Safety
+/// As for [`copy`], but the two may be the same.
+pub unsafe fn look_up(table: &[u16; 1 << 16], from: Block<u16>, to: Block<u16>, shape: [usize; 2]) {
+    /// The elements that are loaded and stored as one word.
+    const WORD: usize = 4;
+    let [rows, cols] = shape;
+    let in_words = if from.col == 1 && to.col == 1 { cols / WORD * WORD } else { 0 };
+    let entry = |value: u16| table[usize::from(value)];
+    for r in 0..rows {
+        let (source, target) = (from.at(r, 0), to.at(r, 0));
+        // SAFETY: the caller's promise.
+        unsafe {
+            for c in (0..in_words / WORD).map(|word| word * WORD) {
+                let word = source.add(c).cast::<u64>().read_unaligned();
+                let entries =
+                    [0, 16, 32, 48].map(|bit| u64::from(entry((word >> bit) as u16)) << bit);
+                target.add(c).cast::<u64>().write_unaligned(entries.into_iter().sum());
+            }
+            (in_words..cols).for_each(|c| to.at(r, c).write(entry(from.at(r, c).read())));
         }
     }
 }

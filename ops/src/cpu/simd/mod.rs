@@ -11,11 +11,15 @@ pub mod combine;
 pub mod convert;
 pub mod level;
 pub mod math;
+pub mod stream;
 
 use fearless_simd::prelude::*;
 
 /// The bytes in the widest vector.
 pub const WIDEST: usize = 64;
+
+/// How many bytes ahead of its loads a loop asks for memory.
+pub const AHEAD: usize = 2048;
 
 /// # Safety
 /// A vector's worth of elements at `from` may be read.
@@ -43,19 +47,19 @@ pub fn mask<S: Simd, V: SimdBase<S>>(simd: S, start: usize, end: usize) -> V::Ma
 /// itself, a processor falls behind when there are several instructions for each load.
 #[inline(always)]
 pub fn prefetch<T>(address: *const T, len: usize) {
-    const AHEAD: usize = 2048;
     for line in 0..(len * size_of::<T>()).div_ceil(WIDEST) {
         prefetch_at(address.wrapping_byte_add(AHEAD + line * WIDEST));
     }
 }
 
-/// Asks for the cache line at `_address`, which may be any address.
+/// Asks for the cache line at `_address`, which may be any address. It goes to the second-level
+/// cache, which can wait for more lines at once than the first.
 #[inline(always)]
 pub fn prefetch_at<T>(_address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults, and x86-64 includes SSE.
     unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(_address.cast());
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(_address.cast());
     }
 }

@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 
 use fearless_simd::prelude::*;
 
-use crate::cpu::simd::{load, store};
+use crate::cpu::simd::{load, store, stream};
 
 /// A value for each lane. With fewer lanes than a vector holds, padding of no meaning follows.
 #[derive(Clone)]
@@ -56,6 +56,7 @@ pub fn lanewise<S: Simd, V: SimdBase<S>, const I: usize, const O: usize>(
             map_row(
                 len,
                 to,
+                false,
                 #[inline(always)]
                 |at| formula(load_each(simd, from, at)),
             );
@@ -88,33 +89,43 @@ pub(super) unsafe fn load_each<S: Simd, V: SimdBase<S>, const N: usize>(
 /// so an output may be an input.
 ///
 /// # Safety
-/// The rows may be written, and `len` is a vector or more.
+/// The rows may be written, and `len` is a vector or more. If it `streams`, no output is an input,
+/// and a [`stream::fence`] follows.
 #[inline(always)]
 pub(super) unsafe fn map_row<S: Simd, V: SimdBase<S>, const O: usize>(
     len: usize,
     rows: [*mut V::Element; O],
+    streams: bool,
     compute: impl Fn(usize) -> [V; O],
 ) {
-    let end = len - V::LEN;
-    let (mut at, mut pending) = (0, compute(0));
     #[inline(always)]
     unsafe fn put<S: Simd, V: SimdBase<S>, const O: usize>(
         vectors: [V; O],
         rows: [*mut V::Element; O],
         at: usize,
+        streams: bool,
     ) {
         for (vector, row) in vectors.into_iter().zip(rows) {
             // SAFETY: the caller's promise.
-            unsafe { store(vector, row.add(at)) };
+            unsafe {
+                match streams {
+                    true => stream::store(vector.token(), vector.to_array(), row.add(at).cast()),
+                    false => store(vector, row.add(at)),
+                }
+            }
         }
     }
+    let end = len - V::LEN;
+    let (mut at, mut pending) = (0, compute(0));
+    // A streamed line must not be stored to again before the fence.
+    let streams = streams && len.is_multiple_of(V::LEN);
     // SAFETY: no vector starts after the last one, which ends where the row does.
     unsafe {
         while at < end {
             let next = end.min(at + V::LEN);
-            put(std::mem::replace(&mut pending, compute(next)), rows, at);
+            put(std::mem::replace(&mut pending, compute(next)), rows, at, streams);
             at = next;
         }
-        put(pending, rows, end);
+        put(pending, rows, end, streams);
     }
 }

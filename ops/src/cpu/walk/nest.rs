@@ -164,8 +164,23 @@ impl<'a> Nest<'a> {
         visit: &(dyn Fn(&Walk, &Region) + Sync),
     ) {
         let [output, inputs @ ..] = &self.slots;
+        let is_apart = inputs.iter().all(|x| x.base != output.base);
+        assert!(is_apart || self.layouts[0].is_empty(), "a move cannot be in place");
+        // SAFETY: the caller's promise.
+        unsafe { self.run_blocks_in_place(cost, visit) }
+    }
+
+    /// [`run_blocks`](Self::run_blocks), where an input may be the output itself.
+    ///
+    /// # Safety
+    /// As for that.
+    pub(in crate::cpu) unsafe fn run_blocks_in_place(
+        self,
+        cost: Cost,
+        visit: &(dyn Fn(&Walk, &Region) + Sync),
+    ) {
+        let output = &self.slots[0];
         self.run(output.dtype, cost, &|walk| {
-            assert!(inputs.iter().all(|x| x.base != output.base), "a move cannot be in place");
             assert!(output.dtype.real() == output.dtype, "a complex tensor moves part by part");
             walk.each_group(&|region| visit(walk, region));
         });

@@ -9,20 +9,53 @@ use super::{
 use crate::cpu::simd::{
     block::Block,
     combine::{Combine, identities, join},
-    mask, prefetch,
+    mask, prefetch, prefetch_at, stream,
 };
 
 /// The rows that a loop across lanes reads together: few enough streams for the prefetchers.
 pub const BAND: usize = 8;
-
-/// Rows of no more bytes than this are too short for a processor to see as streams.
-const NARROW: usize = 512;
 
 /// Each half of a row of this many bytes is a stream in its own right.
 const LONG: usize = 96 << 10;
 
 /// A running sum takes this many terms before it joins the total, which bounds its rounding error.
 const RUN: usize = 32;
+
+/// Memory that will be needed soon, which a map asks for as it goes: a part for each of its positions.
+#[derive(Clone, Copy)]
+pub(super) struct Ahead(pub Block);
+
+impl Ahead {
+    /// Asks again and again for one line that is at hand.
+    pub fn nothing() -> Self {
+        Self(Block { start: std::ptr::from_ref(&BAND).cast_mut().cast(), row: 0, col: 0 })
+    }
+}
+
+/// How a map meets memory, beside its loads and stores.
+#[derive(Clone, Copy)]
+pub(super) struct Traffic<const I: usize, const O: usize> {
+    pub inputs: [Ahead; I],
+    pub outputs: [Ahead; O],
+    /// Whether its stores go past the caches. No output is then an input.
+    pub streams: bool,
+}
+
+impl<const I: usize, const O: usize> Traffic<I, O> {
+    pub fn none() -> Self {
+        Self { inputs: [Ahead::nothing(); I], outputs: [Ahead::nothing(); O], streams: false }
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, row: usize, col: usize) {
+        for Ahead(block) in &self.inputs {
+            prefetch_at(block.at(row, col));
+        }
+        for Ahead(block) in &self.outputs {
+            prefetch_at(block.at(row, col));
+        }
+    }
+}
 
 /// What one loop over a tile reads: `I` inputs stored as `T`, and `L` values for each lane.
 ///
@@ -35,6 +68,8 @@ pub(super) struct Pass<S: Simd, V: SimdBase<S>, T, const I: usize, const L: usiz
     lanes: usize,
     rows: usize,
     cols: usize,
+    /// Whether its loops ask for memory early.
+    fetches: bool,
     inputs: [Block<T>; I],
     values: [*const V::Element; L],
 }
@@ -44,12 +79,13 @@ impl<S: Simd, V: SimdBase<S>, T: Copy, const I: usize, const L: usize> Pass<S, V
         simd: S,
         lanes_are: LanesAre,
         region: &Region,
+        fetches: bool,
         inputs: [Block<T>; I],
         values: [&Lanes<S, V>; L],
     ) -> Self {
         let ([rows, cols], lanes) = (region.shape(), lanes_are.axis(region).len);
         let values = values.map(|values| values[..lanes.max(V::LEN)].as_ptr());
-        Self { simd, lanes_are, lanes, rows, cols, inputs, values }
+        Self { simd, lanes_are, lanes, rows, cols, fetches, inputs, values }
     }
 
     /// Joins the formula's results over each lane. `load` gives the vectors at a place in some rows.
@@ -89,8 +125,10 @@ impl<S: Simd, V: SimdBase<S>, T: Copy, const I: usize, const L: usize> Pass<S, V
     /// Asks for the `len` elements of each row that lie a little beyond `at`.
     #[inline(always)]
     fn prefetch(&self, rows: [*const T; I], at: usize, len: usize) {
-        for row in rows {
-            prefetch(row.wrapping_add(at), len);
+        if self.fetches {
+            for row in rows {
+                prefetch(row.wrapping_add(at), len);
+            }
         }
     }
 
@@ -186,19 +224,22 @@ impl<S: Simd, V: SimdBase<S>, T: Copy, const I: usize, const L: usize> Pass<S, V
         let so_far = totals.map(<*mut _>::cast_const);
         for first in (0..self.rows).step_by(BAND) {
             let end = self.rows.min(first + BAND);
-            if len * size_of::<T>() <= NARROW {
-                (end..end + BAND).for_each(|row| self.prefetch(self.row(row), 0, len));
-            }
             // SAFETY: the rows, the values and the totals all have `len` elements.
             unsafe {
                 map_row(
                     len,
                     totals,
+                    false,
                     #[inline(always)]
                     |at| {
                         let values = load_each(simd, self.values, at);
                         let mut sum = identity;
                         for row in first..end {
+                            if self.fetches {
+                                for start in self.row(row + BAND) {
+                                    prefetch_at(start.wrapping_add(at));
+                                }
+                            }
                             sum = join(combine, sum, formula(load(self.row(row), at), values));
                         }
                         join(combine, load_each(simd, so_far, at), sum)
@@ -215,22 +256,27 @@ impl<S: Simd, V: SimdBase<S>, const I: usize, const L: usize> Pass<S, V, V::Elem
     pub unsafe fn map<const O: usize>(
         self,
         outputs: [Block<V::Element>; O],
+        traffic: Traffic<I, O>,
         formula: impl Fn([V; I], [V; L]) -> [V; O],
     ) {
         self.simd.vectorize(
             #[inline(always)]
             // SAFETY: the caller's promise.
             move || unsafe {
-                let (pass, formula) = (self, formula);
-                pass.map_rows(outputs, &formula)
+                let (pass, traffic, formula) = (self, traffic, formula);
+                pass.map_rows(outputs, &traffic, &formula)
             },
         );
+        if traffic.streams {
+            stream::fence();
+        }
     }
 
     #[inline(always)]
     unsafe fn map_rows<const O: usize>(
         &self,
         outputs: [Block<V::Element>; O],
+        traffic: &Traffic<I, O>,
         formula: &impl Fn([V; I], [V; L]) -> [V; O],
     ) {
         let (simd, len, values) = (self.simd, self.cols.max(V::LEN), self.values);
@@ -242,17 +288,26 @@ impl<S: Simd, V: SimdBase<S>, const I: usize, const L: usize> Pass<S, V, V::Elem
                     map_row(
                         len,
                         to,
+                        traffic.streams,
                         #[inline(always)]
-                        |at| formula(load_each(simd, from, at), load_each(simd, values, at)),
+                        |at| {
+                            if self.fetches {
+                                traffic.prefetch(row, at);
+                            }
+                            formula(load_each(simd, from, at), load_each(simd, values, at))
+                        },
                     );
                 } else {
                     let values = self.values_of(row);
                     map_row(
                         len,
                         to,
+                        traffic.streams,
                         #[inline(always)]
                         |at| {
-                            self.prefetch(from, at, V::LEN);
+                            if self.fetches {
+                                traffic.prefetch(row, at);
+                            }
                             formula(load_each(simd, from, at), values)
                         },
                     );

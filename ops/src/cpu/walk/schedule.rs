@@ -10,7 +10,7 @@ use super::{
 use crate::{
     DType,
     cpu::{
-        simd::{block::Block, level},
+        simd::{block::Block, level, stream},
         threads,
     },
     shape::{Axes, MAX_OPERANDS},
@@ -18,6 +18,9 @@ use crate::{
 
 /// With fewer groups than this, the threads share the tiles of one group at a time.
 const FEW_GROUPS: usize = 16;
+
+/// The bytes of a tensor that the threads may well have in their own caches.
+const IN_CACHE: usize = 1 << 20;
 
 /// How much a kernel does for each element.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,6 +54,8 @@ pub struct Walk<'a> {
     /// What tiles hold, whatever the tensors do.
     pub(super) dtype: DType,
     pub level: Level,
+    /// Whether its tensors are too large to be in cache, so that loops should ask for memory early.
+    pub(super) fetches: bool,
     /// Whether threads share the groups.
     shares_groups: bool,
     /// Whether they share each group's tiles instead.
@@ -86,6 +91,7 @@ impl<'a> Walk<'a> {
             slots,
             outputs,
             axes,
+            fetches: elements * slots[0].dtype.size() > IN_CACHE,
             tiling,
             dtype,
             level: level::current(),
@@ -102,6 +108,14 @@ impl<'a> Walk<'a> {
             groups.narrow(self.axes, index, &mut region);
             visit(&region);
         });
+    }
+
+    /// Whether an output is too large to stay in cache, and is not read on the way.
+    pub fn streams(&self, Out(slot): Out) -> bool {
+        let y = &self.slots[slot];
+        self.fetches
+            && self.axes.lanes() * self.axes.steps() * y.dtype.size() >= stream::SMALLEST
+            && self.slots.iter().all(|x| x.role != Role::Input || x.base != y.base)
     }
 
     /// Where `region` lies in an input.

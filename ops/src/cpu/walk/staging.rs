@@ -2,11 +2,11 @@
 
 use std::cell::Cell;
 
-use super::{In, Out, Region, Walk, slot::Role};
+use super::{In, Out, Region, Walk, pass::Ahead, slot::Role};
 use crate::{
     DType,
     cpu::simd::{
-        WIDEST,
+        AHEAD, WIDEST,
         block::{self, Block},
         convert::convert,
     },
@@ -87,6 +87,57 @@ impl<'a> Staging<'a> {
             true => block,
             false => self.buffer(slot, self.region.rows.len, self.walk.dtype.size()),
         }
+    }
+
+    /// Whether a map writes an output where it lies, and past the caches.
+    pub fn streams(&self, y @ Out(slot): Out) -> bool {
+        self.walk.streams(y) && self.is_usable(slot, self.walk.block_mut(y, self.region))
+    }
+
+    /// Whether loops should ask for memory early.
+    pub fn fetches(&self) -> bool {
+        self.walk.fetches
+    }
+
+    /// Room for an output's draft. A streamed output must stay out of the cache, so it cannot serve.
+    pub fn draft_room(&mut self, y @ Out(slot): Out) -> Block {
+        match self.streams(y) {
+            true => self.buffer(slot, self.region.rows.len, self.walk.dtype.size()),
+            false => self.room(y),
+        }
+    }
+
+    /// What a map that is about to read `x` should ask for. If it finds this tile in cache, that is
+    /// the next tile, which then arrives while this one is computed.
+    pub fn ahead_of_input(&self, x @ In(slot): In) -> Ahead {
+        if self.walk.slots[slot].role != Role::Input {
+            return Ahead::nothing();
+        }
+        let block = self.walk.block(x, self.region);
+        let [rows, cols] = self.region.shape().map(|len| len as isize);
+        let is_in_cache = self.loaded[slot].is_some() || !self.is_usable(slot, block);
+        let distance = match is_in_cache {
+            true if rows > 1 => rows * block.row,
+            true => cols * block.col,
+            false => (AHEAD / self.walk.dtype.size()) as isize,
+        };
+        self.ahead(slot, block, distance)
+    }
+
+    /// The same for an output. If it is staged, that is the place where this tile will go.
+    pub fn ahead_of_output(&self, y @ Out(slot): Out) -> Ahead {
+        let block = self.walk.block_mut(y, self.region);
+        if self.is_usable(slot, block) { Ahead::nothing() } else { self.ahead(slot, block, 0) }
+    }
+
+    /// The memory `distance` elements beyond a block, if its rows run along memory.
+    fn ahead(&self, slot: usize, block: Block, distance: isize) -> Ahead {
+        let size = self.walk.slots[slot].dtype.size() as isize;
+        if !(1..=2).contains(&block.col) {
+            return Ahead::nothing();
+        }
+        let start = block.start.wrapping_offset(distance * size);
+        Ahead(Block { start, row: block.row * size, col: block.col * size })
     }
 
     /// Lets later passes read an output's room.

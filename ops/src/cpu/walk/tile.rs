@@ -7,7 +7,10 @@ use std::marker::PhantomData;
 use fearless_simd::prelude::*;
 
 use super::{
-    In, Lanes, LanesAre, Out, Region, Walk, lanes::load_each, pass::Pass, slot::Role,
+    In, Lanes, LanesAre, Out, Region, Walk,
+    lanes::load_each,
+    pass::{Pass, Traffic},
+    slot::Role,
     staging::Staging,
 };
 use crate::{
@@ -98,9 +101,10 @@ impl<'a, S: Simd, V: SimdBase<S>> Tile<'a, S, V> {
         outputs: [Out; O],
         formula: impl Fn([V; I], [V; L]) -> [V; O],
     ) {
-        for (Out(slot), room) in
-            outputs.into_iter().zip(self.fill(inputs, values, outputs, formula))
-        {
+        let streams = outputs.iter().all(|&y| self.staging.streams(y));
+        let rooms = outputs.map(|y| (y, self.staging.room(y)));
+        self.fill(inputs, values, rooms, streams, formula);
+        for (Out(slot), room) in rooms {
             // SAFETY: the room is filled, and tiles do not overlap.
             unsafe { self.staging.write(Role::Output, slot, room) };
         }
@@ -115,7 +119,8 @@ impl<'a, S: Simd, V: SimdBase<S>> Tile<'a, S, V> {
         output: Out,
         formula: impl Fn([V; I], [V; L]) -> [V; 1],
     ) -> In {
-        let [room] = self.fill(inputs, values, [output], formula);
+        let room = self.staging.draft_room(output);
+        self.fill(inputs, values, [(output, room)], false, formula);
         // SAFETY: it is filled.
         unsafe { self.staging.keep(output, room) }
     }
@@ -125,14 +130,22 @@ impl<'a, S: Simd, V: SimdBase<S>> Tile<'a, S, V> {
         &mut self,
         inputs: [In; I],
         values: [&Lanes<S, V>; L],
-        outputs: [Out; O],
+        rooms: [(Out, Block); O],
+        streams: bool,
         formula: impl Fn([V; I], [V; L]) -> [V; O],
-    ) -> [Block; O] {
+    ) {
+        let staging = &self.staging;
+        let traffic = match staging.fetches() {
+            true => Traffic {
+                inputs: inputs.map(|x| staging.ahead_of_input(x)),
+                outputs: rooms.map(|(y, _)| staging.ahead_of_output(y)),
+                streams,
+            },
+            false => Traffic::none(),
+        };
         let pass = self.pass(inputs, values);
-        let rooms = outputs.map(|slot| self.staging.room(slot));
         // SAFETY: the pass and the rooms are this tile's.
-        unsafe { pass.map(rooms.map(Block::cast), formula) };
-        rooms
+        unsafe { pass.map(rooms.map(|(_, room)| room.cast()), traffic, formula) };
     }
 
     fn pass<const I: usize, const L: usize>(
@@ -141,7 +154,7 @@ impl<'a, S: Simd, V: SimdBase<S>> Tile<'a, S, V> {
         values: [&Lanes<S, V>; L],
     ) -> Pass<S, V, V::Element, I, L> {
         let inputs = inputs.map(|slot| self.staging.read(slot).cast());
-        Pass::new(self.simd, self.lanes_are, self.region(), inputs, values)
+        Pass::new(self.simd, self.lanes_are, self.region(), self.staging.fetches(), inputs, values)
     }
 }
 
@@ -158,7 +171,14 @@ impl<S: Simd, V: Floats<S>> Tile<'_, S, V> {
             && let Some((block, dtype)) = self.staging.halves(inputs[0])
         {
             let simd = self.simd;
-            let pass = Pass::new(simd, self.lanes_are, self.region(), [block; I], []);
+            let pass = Pass::new(
+                simd,
+                self.lanes_are,
+                self.region(),
+                self.staging.fetches(),
+                [block; I],
+                [],
+            );
             // SAFETY: the block is this tile's, and holds halves of that dtype.
             return unsafe {
                 match dtype {

@@ -1,0 +1,86 @@
+//! How a product is cut into tiles. That depends on the shapes and strides alone.
+
+use crate::cpu::matrix::{FEW_ROWS, Matrix, PADDING, Stack, even_part};
+
+/// How the tiles are computed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Way {
+    /// Each as `a b`.
+    Plain,
+    /// Each as `bᵀ aᵀ`, for a `b` of few columns.
+    Transposed,
+    /// Each as `bᵀ aᵀ`, with `aᵀ` staged once for all tiles. Large weights are then read where they
+    /// lie. For a short prompt, copying them could take as long as the product.
+    SharedColumns,
+    /// A few rows whose sums are cut into parts of this many terms, so that each thread reads whole
+    /// rows of `b`. The tiles are the rows of the result.
+    SplitSums(usize),
+}
+
+/// The most rows for [`Way::SharedColumns`]. It saves less if the rows of `b` are gapless, and
+/// then takes half as many.
+const SHARED_ROWS: usize = 256;
+
+/// The most terms for it, since its staged matrix should stay in cache.
+const SHARED_TERMS: usize = 16384;
+
+/// The columns of such a tile. With more, `gemm` would copy the staged matrix again.
+const SHARED_TILE: usize = 48;
+
+/// The elements of the large operand that one task of a product of few rows reads.
+const THIN_TILE: usize = 1 << 16;
+
+/// The fewest elements that such a task should read side by side. Memory is slower in shorter runs.
+const THIN_RUN: usize = 2048;
+
+/// The most parts of [`Way::SplitSums`]. One thread adds them up.
+const MOST_PARTS: usize = 16;
+
+/// Taller tiles copy less of `b` for each product, and more tiles serve more threads. Each size
+/// goes with the fewest tiles for which it is taken.
+const TILES: [([usize; 2], usize); 6] = [
+    ([1024, 128], 24),
+    ([512, 128], 24),
+    ([512, 64], 12),
+    ([256, 64], 12),
+    ([128, 64], 8),
+    ([48, 64], 0),
+];
+
+/// The way, and the size of the tiles.
+pub fn plan(a: &Stack<'_>, b: &Stack<'_>) -> (Way, [usize; 2]) {
+    let ([m, k], [_, n], is_single) = (a.shape(), b.shape(), a.count() == 1);
+    if m <= FEW_ROWS && m <= n {
+        let (cols, parts) = (thin_cols(b.get(0)), thin_tasks(b.get(0)).min(MOST_PARTS));
+        let shortest = if b.get(0).t().has_gapless_rows() { THIN_RUN } else { PADDING };
+        if is_single && n.div_ceil(cols) < parts && k / parts >= shortest {
+            return (Way::SplitSums(k.div_ceil(parts)), [1, n]);
+        }
+        return (Way::Plain, [m, cols]);
+    }
+    if n <= FEW_ROWS {
+        return (Way::Transposed, [thin_cols(a.get(0).t()), n]);
+    }
+    let most_rows = if b.get(0).has_gapless_rows() { SHARED_ROWS / 2 } else { SHARED_ROWS };
+    if is_single && m <= most_rows.min(n) && k <= SHARED_TERMS {
+        return (Way::SharedColumns, [m, SHARED_TILE]);
+    }
+    let count = |[rows, cols]: [usize; 2]| a.count() * m.div_ceil(rows) * n.div_ceil(cols);
+    let fitting = TILES.into_iter().find(|&(size, fewest)| count(size) >= fewest);
+    let ([rows, cols], _) = fitting.expect("the last size always fits");
+    // These are the sides of `gemm`'s block of registers.
+    (Way::Plain, [even_part(m, rows, 6), even_part(n, cols, 64)])
+}
+
+/// The tasks that reading `b` is worth. A power of two shares out evenly among most numbers of threads.
+fn thin_tasks(b: Matrix<'_>) -> usize {
+    let [k, n] = b.shape();
+    (k * n).div_ceil(THIN_TILE).next_power_of_two()
+}
+
+/// The columns of `b` in a tile of a product of few rows.
+fn thin_cols(b: Matrix<'_>) -> usize {
+    let fewest = if b.t().has_gapless_rows() { PADDING } else { THIN_RUN };
+    let [_, n] = b.shape();
+    even_part(n, n.div_ceil(thin_tasks(b)).max(fewest), 4)
+}
