@@ -3,21 +3,11 @@
 //! Our kernels report an allocation that fails. Burn's operators and Rust's collections abort the
 //! process instead, so the memory that they will need is tried first.
 
-use std::hint::black_box;
-
 use burn::backend::DispatchDevice;
-use burn_aten_ops::{Checked, DType, ErrorKind, cpu::pool::making_room};
-
-/// Refuses if the process cannot allocate `bytes` more now, even with the pool emptied. No page is
-/// touched.
-pub(crate) fn check_host(bytes: u128) -> Checked<()> {
-    let mut trial = Vec::<u8>::new();
-    let fits = usize::try_from(bytes)
-        .is_ok_and(|bytes| making_room(|| trial.try_reserve_exact(bytes).ok()).is_some());
-    // The compiler may otherwise remove an allocation that nothing uses, and call it a success.
-    black_box(&mut trial);
-    if fits { Ok(()) } else { Err(ErrorKind::OutOfMemory { bytes }) }
-}
+#[cfg(any(feature = "wgpu", feature = "cuda"))]
+use burn_aten_ops::ErrorKind;
+pub(crate) use burn_aten_ops::cpu::pool::check_room as check_host;
+use burn_aten_ops::{Checked, DType};
 
 /// Refuses if `device`, which has no autodiff, lacks room for a tensor of `len` elements in each of
 /// `dtypes`. Of a GPU only the largest buffer is known, and of another process nothing.

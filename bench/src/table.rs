@@ -134,9 +134,7 @@ fn bandwidths(measurements: &[Measurement]) -> Vec<String> {
     };
     let lines = [
         line("a read (for reductions)", |times| times.read),
-        line("a copy into a fresh buffer with huge pages", |times| {
-            times.copy_into_fresh
-        }),
+        line("a copy into a fresh buffer with huge pages", |times| times.copy_into_fresh),
         line("a copy into a used buffer", |times| times.copy_into_used),
         line("a copy on the device", |times| times.device_copy),
     ];

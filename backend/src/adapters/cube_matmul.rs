@@ -21,6 +21,10 @@ use super::{
 };
 use crate::dtype;
 
+/// A product of fewer multiply-adds than this takes about as long as its launch, whichever kernel
+/// does it. Burn would spend seconds on choosing one, so it gets the default.
+const WORTH_TUNING: usize = 1 << 22;
+
 /// The row-major result of `call`, on inputs that its rule has accepted and that are not empty.
 pub(super) fn multiply(
     call: &Matmul,
@@ -71,10 +75,13 @@ fn product(a: &CubeTensor, b: &CubeTensor, dtype: DType) -> Checked<CubeTensor> 
     };
     let (stored, layout) = (dtype::to_burn(dtype), Layout::contiguous(&stacked_shape(&shape)));
     let out = tensor(a, a.client.empty(bytes), &layout, stored);
+    let work = layout.len().saturating_mul(left.shape[last]);
+    let strategy =
+        if work < WORTH_TUNING { MatmulStrategy::Cube } else { MatmulStrategy::default() };
     // This is what `float_matmul` calls. That has no choice of dtype, and panics at a refusal.
-    let out = matmul::matmul(lhs, rhs, Some(out), MatmulStrategy::default(), stored).map_err(
-        |refusal| ErrorKind::Device { reason: format!("Burn cannot multiply these: {refusal:?}") },
-    )?;
+    let out = matmul::matmul(lhs, rhs, Some(out), strategy, stored).map_err(|refusal| {
+        ErrorKind::Device { reason: format!("Burn cannot multiply these: {refusal:?}") }
+    })?;
     Ok(with_layout(&out, &Layout::contiguous(&shape)))
 }
 

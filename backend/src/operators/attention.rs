@@ -61,9 +61,9 @@ functions! {
     /// `softmax(scale query keyᵀ + mask) value`, of tensors of shape `[.., length, size]` whose
     /// leading dims broadcast. A query that may attend to nothing gives 0.
     ///
-    /// On a CPU, memory grows only linearly with the length, in the backward pass too. Permuted
-    /// inputs are read where they lie, and the result has the query's order of dims, so splitting
-    /// and joining heads copies nothing.
+    /// On a CPU, memory grows only linearly with the length, in the backward pass too, unless
+    /// there is dropout or the mask needs a gradient. Permuted inputs are read where they lie, and
+    /// the result has the query's order of dims, so splitting and joining heads copies nothing.
     ///
     /// ```
     /// # use burn::prelude::*;
@@ -193,8 +193,9 @@ fn arranged_mask(mut mask: Raw, dtype: DType, scores: &[usize], batch: &[usize])
         return Err(ErrorKind::WrongDType { argument, expected, found });
     }
     check::broadcasts("attn_mask", &mask.spec(), scores)?;
-    if mask.is_tracked() {
-        mask = mask.expanded(scores)?;
+    if mask.is_tracked() && mask.shape()[..] != *scores {
+        // The gradient is summed over the repeats, and is rounded to a half only then.
+        mask = mask.cast(if found == DType::F64 { found } else { DType::F32 })?.expanded(scores)?;
     }
     let own = Sizes::of(&mask);
     arranged(mask, if own.batch.iter().all(|&size| size == 1) { &[] } else { batch }, own.heads)

@@ -59,9 +59,13 @@ fn gated(gate: Raw, up: Raw, activation: Activation) -> Checked<Raw> {
     Raw::call(Gate(activation), [gate, up], None)
 }
 
+/// A layer of Burn's, with our product on a CPU. Elsewhere its own also works with an older server.
 #[track_caller]
 fn project<const D: usize>(layer: &Linear, x: Tensor<D>) -> Tensor<D> {
-    matmul::layer(x, &layer.weight, layer.bias.as_ref())
+    match Raw::from_tensor(x.clone()).is_ok_and(|x| x.is_on_cpu()) {
+        true => matmul::layer(x, &layer.weight, layer.bias.as_ref()),
+        false => layer.forward(x),
+    }
 }
 
 /// Builds a [`SwiGlu`].

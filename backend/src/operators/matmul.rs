@@ -8,6 +8,7 @@ use burn_aten_ops::{
 };
 
 use super::prelude::*;
+use crate::dtype::from_burn;
 
 /// Matrices of this many rows are multiplied one by one rather than copied into one.
 const MANY_ROWS: usize = 64;
@@ -237,7 +238,13 @@ pub(super) fn layer<const D: usize>(
     weight: &Param<Tensor<2>>,
     bias: Option<&Param<Tensor<1>>>,
 ) -> Tensor<D> {
-    match named("linear", || typed_linear(x, weight.val(), bias.map(Param::val), false)) {
+    let (weight, bias) = (weight.val(), bias.map(Param::val));
+    let dtypes = [x.dtype(), weight.dtype()].into_iter().chain(bias.as_ref().map(Tensor::dtype));
+    // Only Burn knows its quantized types.
+    if dtypes.map(from_burn).any(|dtype| dtype.is_err()) {
+        return burn::tensor::module::linear(x, weight, bias);
+    }
+    match named("linear", || typed_linear(x, weight, bias, false)) {
         Ok(y) => y,
         Err(refusal) => panic!("burn_aten::{refusal}"),
     }
@@ -276,7 +283,8 @@ impl LinearConfig {
     }
 }
 
-/// `input weight + bias`, by the kernels and the rules of [`linear`](crate::linear()).
+/// `input weight + bias`, by the kernels and the rules of [`linear`](crate::linear()). Quantized
+/// tensors are left to Burn.
 #[derive(Module, Debug)]
 pub struct Linear {
     /// `[d_input, d_output]`, as Burn has it: the transpose of PyTorch's. It may be a view.

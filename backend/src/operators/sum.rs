@@ -36,7 +36,8 @@ rows! { ATEN;
 fn run(x: Raw, dims: &[impl Index], keepdim: bool, dtype: Option<DType>) -> Checked<Raw> {
     let (dims, own) = (DimSet::to_reduce(dims, x.shape().len())?, x.dtype());
     let sums = match dtype {
-        None | Some(DType::I64) if !own.is_float() => x.integer_sum(dims, DType::I64),
+        None if !own.is_float() => x.integer_sum(dims, DType::I64),
+        Some(dtype) if dtype.is_integer() => x.integer_sum(dims, dtype),
         _ => Raw::call(Sum { dims }, [x.cast(dtype.unwrap_or(own))?], None),
     };
     sums?.reduced(dims, keepdim)

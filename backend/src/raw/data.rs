@@ -7,7 +7,7 @@ use burn_aten_ops::{
     shape::{DimSet, Dims, View, check_shape},
 };
 use burn_backend::{
-    TensorData, get_or_init_device_settings,
+    IntDType, TensorData, get_or_init_device_settings,
     ops::{BoolTensorOps, FloatTensorOps, IntTensorOps},
     read_sync,
 };
@@ -106,24 +106,27 @@ impl Raw {
         if self.dtype().is_float() { Ok(self) } else { self.cast(DType::F32) }
     }
 
-    /// The sums of integers or bools along `dims`, which stay, in an integer `dtype`.
+    /// The sums along `dims`, which stay, of the elements as integers. They are added as `i64`.
     pub(crate) fn integer_sum(self, dims: DimSet, dtype: DType) -> Checked<Self> {
         let (shape, from) = (self.shape(), self.dtype());
         let (sums, kept) = (dims.collapse(&shape), dims.complement(shape.len()));
-        dispatch::require_dtype(&dispatch::device(&self.tensor), dtype)?;
+        for dtype in [dtype, DType::I64] {
+            dispatch::require_dtype(&dispatch::device(&self.tensor), dtype)?;
+        }
         if self.len() == 0 {
             return self.zero(dtype)?.expanded(&sums);
         }
         let order = kept.iter().chain(dims.iter().filter(|&dim| dim < shape.len())).collect();
-        let flat = self.view(&View::Permute(order))?.flat()?;
-        flat.check_room(&[from, dtype])?;
-        let to = dtype::to_burn(dtype).into();
+        let flat = self.detach().view(&View::Permute(order))?.flat()?;
+        flat.check_room(&[from, DType::I64])?;
         let wide = match from {
-            DType::Bool => Dispatch::bool_into_int(flat.tensor, to),
-            _ => Dispatch::int_cast(flat.tensor, to),
+            DType::Bool => Dispatch::bool_into_int(flat.tensor, IntDType::I64),
+            _ if from.is_float() => Dispatch::float_into_int(flat.tensor, IntDType::I64),
+            _ => Dispatch::int_cast(flat.tensor, IntDType::I64),
         };
         let lanes = Self::from_flat(wide, smallvec![kept.extent(&shape), dims.extent(&shape)])?;
-        Self::from_flat(Dispatch::int_sum_dim(lanes.tensor, 1), sums)
+        let totals = Dispatch::int_sum_dim(lanes.tensor, 1);
+        Self::from_flat(Dispatch::int_cast(totals, dtype::to_burn(dtype).into()), sums)
     }
 
     /// A 0-dim zero on the device of this tensor, with no gradient.

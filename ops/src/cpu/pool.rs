@@ -6,12 +6,14 @@
 use std::{
     alloc,
     collections::VecDeque,
+    hint::black_box,
     mem::MaybeUninit,
     ptr::NonNull,
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
 use super::simd::WIDEST;
+use crate::{Checked, ErrorKind};
 
 /// Allocators keep smaller blocks by themselves.
 pub(super) const SMALLEST: usize = 64 << 10;
@@ -51,9 +53,20 @@ pub fn empty() {
     pool.most_used = pool.used;
 }
 
-/// Tries an allocation, and if that fails, tries once more with the pool emptied.
+/// Refuses if the process cannot allocate `bytes` more now, even with the pool emptied. No page is
+/// touched. This goes ahead of work that would abort instead.
 #[doc(hidden)]
-pub fn making_room<T>(mut allocate: impl FnMut() -> Option<T>) -> Option<T> {
+pub fn check_room(bytes: u128) -> Checked<()> {
+    let mut trial = Vec::<u8>::new();
+    let len = usize::try_from(bytes).ok();
+    let fits = len.and_then(|len| making_room(|| trial.try_reserve_exact(len).ok()));
+    // The compiler may otherwise remove an allocation that nothing uses, and call it a success.
+    black_box(&mut trial);
+    fits.ok_or(ErrorKind::OutOfMemory { bytes })
+}
+
+/// Tries an allocation, and if that fails, tries once more with the pool emptied.
+fn making_room<T>(mut allocate: impl FnMut() -> Option<T>) -> Option<T> {
     allocate().or_else(|| {
         empty();
         allocate()

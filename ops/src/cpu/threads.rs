@@ -130,13 +130,17 @@ pub fn for_each(count: usize, parallel: bool, task: Task<'_>) {
         unfinished: AtomicUsize::new(count),
         panic: Mutex::new(None),
     });
+    let caller = rayon::current_thread_index();
     for thread in 1..threads {
         let (job, ticket) = (Arc::clone(&job), Arc::clone(&ticket));
         rayon::spawn(move || {
             drop(ticket);
             job.work(thread);
             drop(job);
-            linger();
+            // A caller that finds its own helper left over has other work to get back to.
+            if rayon::current_thread_index() != caller {
+                linger();
+            }
         });
     }
     job.work(0);

@@ -85,8 +85,7 @@ impl Operator for Attention {
     }
 
     fn cpu(&self, inputs: &[&Input<'_>], outputs: &mut [Output<'_>]) -> Checked<()> {
-        kernel::forward(*self, inputs, &mut outputs[0]);
-        Ok(())
+        kernel::forward(*self, inputs, &mut outputs[0])
     }
 }
 

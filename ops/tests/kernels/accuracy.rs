@@ -8,6 +8,7 @@ use burn_aten_ops::{
         norm::Norm,
         rms_norm::RmsNorm,
         softmax::{Softmax, SoftmaxForm},
+        tanh::Tanh,
     },
     shape::{DimSet, Layout},
 };
@@ -43,6 +44,8 @@ fn f32_is_as_accurate_as_the_manual_says() {
         (Call::from(RmsNorm { dims, eps: 1e-5 }), [3.0, 3.0]),
         (Call::from(Norm { dims, p: 3.0, dtype }), [5.0, 6.0]),
         (Call::from(Activate(Activation::Silu)), [5.0, 5.0]),
+        (Call::from(Activate(Activation::Sigmoid)), [4.0, 4.0]),
+        (Call::from(Tanh), [4.0, 4.0]),
         (softmax(SoftmaxForm::Plain), [8.0, 22.0]),
         (Call::from(Activate(Activation::Gelu)), [17.0, 38.0]),
         (Call::from(Activate(Activation::GeluTanh)), [21.0, 185.0]),

@@ -6,6 +6,7 @@ mod accuracy;
 mod attention;
 mod engine;
 mod known_values;
+mod large;
 mod layouts;
 mod memory;
 mod products;

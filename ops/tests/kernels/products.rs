@@ -102,6 +102,13 @@ fn few_rows_against_weights_of_each_precision() {
 }
 
 #[test]
+fn a_long_dot_product_is_shared_out_by_its_terms() {
+    let dot =
+        |m| Product { bias: Some(vec![3]), factors: [-0.5, 3.0], ..Product::new(m, 70_001, 3) };
+    check([1, 3].map(|m| dot(m).case()));
+}
+
+#[test]
 fn many_rows_in_each_transposition() {
     check(many_rows().into_iter().map(Product::case));
 }
@@ -137,7 +144,8 @@ fn every_shape_of_bias() {
 
 #[test]
 fn any_number_of_threads_gives_the_same_bits() {
-    let large = [Product::new(530, 1103, 400), Product::new(1, 1103, 2001)];
+    let large =
+        [Product::new(530, 1103, 400), Product::new(1, 1103, 2001), Product::new(1, 70_001, 3)];
     let products = few_rows().into_iter().step_by(5).chain(many_rows()).chain(batches());
     check_threads(products.chain(large).map(Product::case), &[2, 5]);
 }

@@ -35,7 +35,8 @@ impl Sampled for LogSumExpBackward {
             if x.contains(&f64::INFINITY) {
                 // This is `e^(x - inf)`, unless a NaN is there too.
                 let is_open = x.iter().any(|x| x.is_nan());
-                let want = |x: f64| if is_open { Any } else { Near((x - f64::INFINITY).exp(), 0.0) };
+                let want =
+                    |x: f64| if is_open { Any } else { Near((x - f64::INFINITY).exp(), 0.0) };
                 return x.into_iter().map(want).collect();
             }
             let shares = probabilities(SoftmaxForm::Plain, &x);

@@ -63,6 +63,22 @@ fn a_view_may_be_larger_than_memory_but_a_result_may_not() {
 }
 
 #[test]
+fn attention_refuses_scratch_memory_that_it_cannot_have() {
+    let one = counting([1, 1], &Device::flex());
+    for size in [1i64 << 45, 1 << 58] {
+        let vast: Tensor<2> = aten::expand(one.clone(), [1, size]);
+        let result = checked::scaled_dot_product_attention(
+            vast.clone(),
+            vast,
+            one.clone(),
+            Default::default(),
+        );
+        let refusal = result.map(drop).unwrap_err();
+        assert!(matches!(refusal.kind(), ErrorKind::OutOfMemory { .. }), "{refusal}");
+    }
+}
+
+#[test]
 fn a_gradient_larger_than_memory_is_refused() {
     let registry = Registry::new();
     let call = |name, args| match registry.resolve(name).unwrap().call(args).unwrap().pop() {

@@ -5,7 +5,13 @@ use std::{cell::RefCell, ops::Range};
 use bytemuck::Pod;
 
 use super::{Arithmetic, Matrix, MatrixMut};
-use crate::cpu::simd::{WIDEST, block::Block};
+use crate::{
+    Checked,
+    cpu::{
+        pool,
+        simd::{WIDEST, block::Block},
+    },
+};
 
 /// A panel's rows are padded to a multiple of this many elements, so they are whole vectors.
 pub const PADDING: usize = 16;
@@ -73,8 +79,23 @@ pub struct Panel {
 impl Arithmetic {
     /// A panel whose values have no meaning yet.
     pub fn panel(self, shape: [usize; 2]) -> Panel {
-        let len = shape[0] * shape[1].next_multiple_of(PADDING);
-        Panel { room: Room::new(len * self.dtype.size()), arithmetic: self, shape }
+        let bytes = self.bytes(shape[0] as u128 * shape[1].next_multiple_of(PADDING) as u128);
+        let bytes = isize::try_from(bytes).expect("a kernel checks the room for large panels");
+        Panel { room: Room::new(bytes as usize), arithmetic: self, shape }
+    }
+
+    /// Refuses if the threads that share `tasks` could not each have panels of `elements` in all. A
+    /// panel cannot refuse, so a kernel whose panels grow with its inputs asks this first.
+    pub fn check_room(self, elements: u128, tasks: usize) -> Checked<()> {
+        let each = self.bytes(elements);
+        if each <= LARGEST_KEPT as u128 {
+            return Ok(());
+        }
+        pool::check_room(each.saturating_mul(tasks.min(rayon::current_num_threads()) as u128))
+    }
+
+    fn bytes(self, elements: u128) -> u128 {
+        elements.saturating_mul(self.dtype.size() as u128)
     }
 
     /// A panel of zeros.

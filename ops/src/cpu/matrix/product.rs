@@ -1,7 +1,7 @@
 //! The product of two matrices, on one thread.
 
-use super::{Matrix, MatrixMut, even_part, parts, thin};
-use crate::DType;
+use super::{Matrix, MatrixMut, Panel, even_part, parts, thin};
+use crate::{DType, cpu::simd::math::Real};
 
 /// The most terms of a sum that go to `gemm` at once. Their staged operands fit in cache.
 const DEPTH: usize = 512;
@@ -25,28 +25,66 @@ impl MatrixMut<'_> {
         let (arithmetic, [m, k], [_, n]) = (self.arithmetic, a.shape(), b.shape());
         assert!([self.shape(), b.shape()] == [[m, n], [k, n]], "the shapes of a product agree");
         assert!(self.can_accumulate() && (self.is_written || keep == 0.0));
-        let is_thin = thin::applies(arithmetic, a, b);
-        for terms in parts(k, even_part(k, if is_thin { thin::DEPTH } else { DEPTH }, 1)) {
+        let depth = if thin::applies(arithmetic, a, b) { thin::DEPTH } else { DEPTH };
+        for terms in parts(k, even_part(k, depth, 1)) {
             let (a, b) = (a.cols(terms.clone()), b.rows(terms));
-            if is_thin {
-                self.add_few_rows(keep, factor, a, b);
+            if thin::applies(arithmetic, a, b) {
+                self.add(keep, factor, &thin::product(arithmetic, a, b));
+            } else if m.min(n) == 1 && keep != 0.0 {
+                // For a vector, `gemm` adds each term to the result by itself, and would lose those
+                // that are small beside what is there.
+                let mut sums = arithmetic.panel([m, n]);
+                sums.matrix_mut().add_product(0.0, 1.0, a, b);
+                self.add(keep, factor, &sums);
             } else {
-                // Elements of `a` are loaded one by one, so it is converted in the order that it has.
-                let turned = |x| if a.has_gapless_rows() { x } else { Matrix::t(x) };
-                let staged_a = (a.dtype != arithmetic.dtype).then(|| arithmetic.staged(turned(a)));
-                let fits = b.dtype == arithmetic.dtype && b.has_gapless_rows();
-                let staged_b = (!fits).then(|| arithmetic.staged(b));
-                let a = staged_a.as_ref().map_or(a, |staged| turned(staged.matrix()));
-                let b = staged_b.as_ref().map_or(b, |staged| staged.matrix());
-                // SAFETY: all three have the type computed in, and `self` is read only if written.
-                unsafe {
-                    match arithmetic.dtype {
-                        DType::F64 => gemm(self.elements, keep != 0.0, [keep, factor], a, b),
-                        _ => gemm(self.elements, keep != 0.0, [keep as f32, factor as f32], a, b),
-                    }
-                }
+                self.add_product(keep, factor, a, b);
             }
             (keep, self.is_written) = (1.0, true);
+        }
+    }
+
+    /// One step of [`accumulate`](Self::accumulate), which has checked the arguments, by `gemm`.
+    fn add_product(&mut self, keep: f64, factor: f64, a: Matrix<'_>, b: Matrix<'_>) {
+        let arithmetic = self.arithmetic;
+        // Elements of `a` are loaded one by one, so it is converted in the order that it has.
+        let turned = |x| if a.has_gapless_rows() { x } else { Matrix::t(x) };
+        let staged_a = (a.dtype != arithmetic.dtype).then(|| arithmetic.staged(turned(a)));
+        let fits = b.dtype == arithmetic.dtype && b.has_gapless_rows();
+        let staged_b = (!fits).then(|| arithmetic.staged(b));
+        let a = staged_a.as_ref().map_or(a, |staged| turned(staged.matrix()));
+        let b = staged_b.as_ref().map_or(b, |staged| staged.matrix());
+        // SAFETY: all three have the type computed in, and `self` is read only if it is written.
+        unsafe {
+            match arithmetic.dtype {
+                DType::F64 => gemm(self.elements, keep != 0.0, [keep, factor], a, b),
+                _ => gemm(self.elements, keep != 0.0, [keep as f32, factor as f32], a, b),
+            }
+        }
+    }
+
+    /// The same step for a product that is in `sums` already.
+    fn add(&mut self, keep: f64, factor: f64, sums: &Panel) {
+        // SAFETY: as in `add_product`, and the rows of `self` are gapless.
+        unsafe {
+            match self.arithmetic.dtype {
+                DType::F64 => add::<f64>(self.elements, [keep, factor], sums),
+                _ => add::<f32>(self.elements, [keep, factor], sums),
+            }
+        }
+    }
+}
+
+/// # Safety
+/// `y` has the shape of `sums`, and gapless rows of `T`. It may be written, and read unless `keep` is 0.
+unsafe fn add<T: Real>(y: Matrix, [keep, factor]: [f64; 2], sums: &Panel) {
+    let ([_, n], y) = (y.shape(), y.block.cast::<T>());
+    for (row, sums) in sums.elements::<T>().chunks(sums.pitch()).enumerate() {
+        for (col, &sum) in sums[..n].iter().enumerate() {
+            // SAFETY: the caller's promise.
+            unsafe {
+                let (place, term) = (y.at(row, 0).add(col), sum * T::of(factor));
+                place.write(if keep == 0.0 { term } else { *place * T::of(keep) + term });
+            }
         }
     }
 }

@@ -4,7 +4,7 @@
 
 use fearless_simd::prelude::*;
 
-use super::{Arithmetic, Matrix, MatrixMut, PADDING, Panel, VectorKernel};
+use super::{Arithmetic, Matrix, PADDING, Panel, VectorKernel};
 use crate::{
     DType,
     cpu::simd::{
@@ -34,24 +34,18 @@ pub(super) fn applies(arithmetic: Arithmetic, a: Matrix<'_>, b: Matrix<'_>) -> b
     m <= FEW_ROWS && k >= PADDING && loads && has_vectors
 }
 
-impl MatrixMut<'_> {
-    /// [`accumulate`](Self::accumulate), for a product to which this file [`applies`].
-    pub(super) fn add_few_rows(&mut self, keep: f64, factor: f64, a: Matrix<'_>, b: Matrix<'_>) {
-        let arithmetic = self.arithmetic;
-        assert!(applies(arithmetic, a, b));
-        let (a, sums) = (&arithmetic.staged(a), &mut arithmetic.zeros(self.shape()));
-        arithmetic.run(Kernel { y: self.elements, keep, factor, a, b, sums });
-    }
+/// `a b`, for a product to which this file [`applies`].
+pub(super) fn product(arithmetic: Arithmetic, a: Matrix<'_>, b: Matrix<'_>) -> Panel {
+    assert!(applies(arithmetic, a, b) && a.shape()[1] == b.shape()[0]);
+    let mut sums = arithmetic.zeros([a.shape()[0], b.shape()[1]]);
+    arithmetic.run(Kernel { a: &arithmetic.staged(a), b, sums: &mut sums });
+    sums
 }
 
 struct Kernel<'a> {
-    /// It may be written, and read unless `keep` is 0.
-    y: Matrix<'a>,
-    keep: f64,
-    factor: f64,
     a: &'a Panel,
     b: Matrix<'a>,
-    /// Zeros in the shape of `y`.
+    /// Zeros in the shape of the product.
     sums: &'a mut Panel,
 }
 
@@ -74,20 +68,6 @@ impl VectorKernel for Kernel<'_> {
                 DType::F16 if is_single => multiply!(u16, |at| load_halves(simd, DType::F16, at)),
                 DType::BF16 if is_single => multiply!(u16, |at| load_halves(simd, DType::BF16, at)),
                 _ => multiply!(V::Element, |at| load(simd, at)),
-            }
-        }
-
-        let ([_, n], y) = (self.y.shape(), self.y.block.cast::<V::Element>());
-        let [keep, factor] = [self.keep, self.factor].map(V::Element::of);
-        for (row, sums) in self.sums.elements::<V::Element>().chunks(self.sums.pitch()).enumerate()
-        {
-            for (col, &sum) in sums[..n].iter().enumerate() {
-                // SAFETY: the field's promise, and the rows of `y` are gapless.
-                unsafe {
-                    let place = y.at(row, 0).add(col);
-                    let product = sum * factor;
-                    place.write(if self.keep == 0.0 { product } else { *place * keep + product });
-                }
             }
         }
     }

@@ -9,7 +9,6 @@ use std::ops::Range;
 use super::{Attention, softmax};
 use crate::{
     cpu::{
-        Buffer,
         matrix::{Arithmetic, Matrix, PADDING, Panel, Stack, Tiles, WORTH_SHARING, parts},
         threads,
     },
@@ -133,15 +132,17 @@ impl<'a> Operands<'a> {
 }
 
 /// A block goes through its keys once, and rescales what it has when a larger score comes.
-pub fn forward(settings: Attention, inputs: &[&Input<'_>], y: &mut Output<'_>) {
+pub fn forward(settings: Attention, inputs: &[&Input<'_>], y: &mut Output<'_>) -> Checked<()> {
     let operands = Operands::new(settings, inputs);
     let Operands { arithmetic, group, .. } = operands;
-    let ([queries, _], [_, size]) = (operands.query.shape(), operands.value.shape());
+    let ([queries, key_size], [_, size]) = (operands.query.shape(), operands.value.shape());
     // With few queries, as in decoding, several heads share a block and so one read of their keys.
     let heads = (QUERIES / queries).clamp(1, group);
     let [across, down] = [group.div_ceil(heads), queries.div_ceil(QUERIES)];
+    let tasks = operands.key.count() * across * down;
+    arithmetic.check_room((key_size + 2 * size) as u128 * (QUERIES + KEYS) as u128, tasks)?;
     let tiles = Tiles::new(y, [QUERIES, size], arithmetic);
-    threads::for_each(operands.key.count() * across * down, operands.is_worth_sharing(), &|task| {
+    threads::for_each(tasks, operands.is_worth_sharing(), &|task| {
         let (shared, part, first) = (task / down / across, task / down % across, task % down);
         let block = &Block {
             heads: shared * group + part * heads..shared * group + group.min((part + 1) * heads),
@@ -165,6 +166,7 @@ pub fn forward(settings: Attention, inputs: &[&Input<'_>], y: &mut Output<'_>) {
         operands.scatter(mixed, block, &tiles);
     });
     tiles.finish();
+    Ok(())
 }
 
 /// A thread takes one head of the keys, so that it alone sums their gradients. It holds the weights
@@ -178,8 +180,10 @@ pub fn backward(
     let (operands, grad) = (Operands::new(settings, inputs), Stack::new(grad));
     let Operands { arithmetic, group, .. } = operands;
     let ([queries, size], [keys, value_size]) = (operands.query.shape(), operands.value.shape());
-    // A panel cannot refuse, so a thread's memory is tried first.
-    Buffer::scratch(arithmetic.dtype(), &[keys, 3 * QUERIES + size + value_size])?;
+    let [features, length] = [size + value_size, keys].map(|size| size as u128);
+    let of_block = (3 * length + 4 * features) * QUERIES as u128;
+    let of_keys = length * (features + 2 * PADDING as u128);
+    arithmetic.check_room(of_block + of_keys, operands.key.count())?;
     let sizes = [[QUERIES, size], [keys, size], [keys, value_size], [QUERIES, keys]];
     let tiles: Vec<_> =
         outputs.iter_mut().zip(sizes).map(|(y, size)| Tiles::new(y, size, arithmetic)).collect();

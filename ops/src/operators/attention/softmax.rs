@@ -40,9 +40,9 @@ fn least_finite<S: Simd, V: Floats<S>>(simd: S) -> V {
 /// Turns a column into `e^(score - max)`, and gives its sum.
 #[inline(always)]
 fn exponentiate<S: Simd, V: Floats<S>>(simd: S, scores: &mut Panel, at: usize, max: V) -> V {
-    // Smaller weights count for nothing beside the largest, which is 1. They would lead to
+    // Smaller weights count for nothing beside the largest, which is 1. They would be
     // subnormal numbers, which slow some processors a hundredfold.
-    let (zero, negligible) = (max.full(0.0), max.full(V::Element::pick(-80.0, -700.0)));
+    let (zero, negligible) = (max.full(0.0), max.full(V::Element::pick(-87.0, -708.0)));
     let mut sum = zero;
     for score in column::<S, V>(scores, at) {
         let exponent = V::from_slice(simd, score) - max;

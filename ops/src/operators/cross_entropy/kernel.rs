@@ -20,11 +20,8 @@ fn tensor(values: &[f64], shape: &[usize], dtype: DType) -> Checked<Buffer> {
 }
 
 fn zeros(len: usize) -> Checked<Vec<f64>> {
-    let mut values = Vec::new();
-    pool::making_room(|| values.try_reserve_exact(len).ok())
-        .ok_or(ErrorKind::OutOfMemory { bytes: 8 * len as u128 })?;
-    values.resize(len, 0.0);
-    Ok(values)
+    pool::check_room(8 * len as u128)?;
+    Ok(vec![0.0; len])
 }
 
 /// The elements of `x` in row-major order.
