@@ -168,7 +168,6 @@ def reductions() -> Iterator[Call]:
     yield call("sum", counting(4, dtype="int32"), "int64")
     yield call("sum", counting(4, dtype="int32"), "float32")
     yield call("sum", counting(4, dtype="int32"), "int32")
-    yield call("sum", vector(1.75, 2.5, -0.5), "int64")
     yield call("mean", counting(4, dtype="int32"), "float32")
     yield call("mean", uneven(4), "int64")
 

@@ -35,6 +35,7 @@ macro_rules! with_operators {
             gate: Gate GateBackward;
             glu: Glu GluBackward;
             group_norm: GroupNorm GroupNormBackward;
+            integer_sum: IntegerSum;
             join: Join;
             layer_norm: LayerNorm LayerNormBackward;
             logsumexp: LogSumExp LogSumExpBackward;

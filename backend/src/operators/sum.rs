@@ -1,13 +1,16 @@
 //! The sum over some dims.
 
-use burn_aten_ops::{ALL_DIMS, operators::sum::Sum};
+use burn_aten_ops::{
+    ALL_DIMS,
+    operators::{integer_sum::IntegerSum, sum::Sum},
+};
 
 use super::prelude::*;
 
 functions! {
     /// The sum over `dims`; [`ALL_DIMS`] is every dim. Over no elements it is 0.
     ///
-    /// Integers are summed by Burn, as `i64`. Refuses bools, whose sum is of another kind: convert
+    /// The sum of integers is an `i64`. Refuses bools, whose sum is of another kind: convert
     /// them first.
     ///
     /// ```
@@ -34,11 +37,11 @@ rows! { ATEN;
 }
 
 fn run(x: Raw, dims: &[impl Index], keepdim: bool, dtype: Option<DType>) -> Checked<Raw> {
-    let (dims, own) = (DimSet::to_reduce(dims, x.shape().len())?, x.dtype());
-    let sums = match dtype {
-        None if !own.is_float() => x.integer_sum(dims, DType::I64),
-        Some(dtype) if dtype.is_integer() => x.integer_sum(dims, dtype),
-        _ => Raw::call(Sum { dims }, [x.cast(dtype.unwrap_or(own))?], None),
+    let dims = DimSet::to_reduce(dims, x.shape().len())?;
+    let dtype = dtype.unwrap_or(if x.dtype().is_float() { x.dtype() } else { DType::I64 });
+    let sums = match dtype.is_integer() {
+        true => Raw::call(IntegerSum { dims, dtype }, [x], None),
+        false => Raw::call(Sum { dims }, [x.cast(dtype)?], None),
     };
     sums?.reduced(dims, keepdim)
 }

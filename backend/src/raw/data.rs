@@ -4,15 +4,14 @@ use burn::{backend::Dispatch, tensor::Device};
 use burn_aten_ops::{
     Checked, DType, ErrorKind,
     operators::copy::RowMajorCopy,
-    shape::{DimSet, Dims, View, check_shape},
+    shape::{Dims, check_shape},
 };
 use burn_backend::{
-    IntDType, TensorData, get_or_init_device_settings,
+    TensorData, get_or_init_device_settings,
     ops::{BoolTensorOps, FloatTensorOps, IntTensorOps},
     read_sync,
 };
 use burn_std::Reader;
-use smallvec::smallvec;
 
 use super::Raw;
 use crate::{dispatch, dtype};
@@ -104,29 +103,6 @@ impl Raw {
     /// Integers and bools as `f32`, as PyTorch's elementary functions take them.
     pub(crate) fn into_float(self) -> Checked<Self> {
         if self.dtype().is_float() { Ok(self) } else { self.cast(DType::F32) }
-    }
-
-    /// The sums along `dims`, which stay, of the elements as integers. They are added as `i64`.
-    pub(crate) fn integer_sum(self, dims: DimSet, dtype: DType) -> Checked<Self> {
-        let (shape, from) = (self.shape(), self.dtype());
-        let (sums, kept) = (dims.collapse(&shape), dims.complement(shape.len()));
-        for dtype in [dtype, DType::I64] {
-            dispatch::require_dtype(&dispatch::device(&self.tensor), dtype)?;
-        }
-        if self.len() == 0 {
-            return self.zero(dtype)?.expanded(&sums);
-        }
-        let order = kept.iter().chain(dims.iter().filter(|&dim| dim < shape.len())).collect();
-        let flat = self.detach().view(&View::Permute(order))?.flat()?;
-        flat.check_room(&[from, DType::I64])?;
-        let wide = match from {
-            DType::Bool => Dispatch::bool_into_int(flat.tensor, IntDType::I64),
-            _ if from.is_float() => Dispatch::float_into_int(flat.tensor, IntDType::I64),
-            _ => Dispatch::int_cast(flat.tensor, IntDType::I64),
-        };
-        let lanes = Self::from_flat(wide, smallvec![kept.extent(&shape), dims.extent(&shape)])?;
-        let totals = Dispatch::int_sum_dim(lanes.tensor, 1);
-        Self::from_flat(Dispatch::int_cast(totals, dtype::to_burn(dtype).into()), sums)
     }
 
     /// A 0-dim zero on the device of this tensor, with no gradient.

@@ -12,6 +12,7 @@ mod extrema;
 mod gate;
 mod glu;
 mod group_norm;
+mod integer_sum;
 mod join;
 mod layer_norm;
 mod logsumexp;

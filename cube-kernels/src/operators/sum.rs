@@ -14,7 +14,7 @@ impl Lower for Sum {
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Forward;
+pub(super) struct Forward;
 
 #[cube]
 impl Term for Forward {

@@ -71,7 +71,8 @@ pub(crate) struct Task {
     pub(super) lane_outputs: Vec<Content>,
     pub(super) positions: Option<Content>,
     pub(super) parameters: Vec<f64>,
-    widens: bool,
+    /// The type to compute in, unless it follows from the tensors.
+    dtype: Option<DType>,
 }
 
 impl Task {
@@ -92,7 +93,7 @@ impl Task {
     fn new(kernel: Kernel, folding: Option<Folding>) -> Self {
         let [inputs, outputs, lane_outputs] = Default::default();
         let (positions, parameters) = Default::default();
-        Self { kernel, folding, inputs, outputs, lane_outputs, positions, parameters, widens: true }
+        Self { kernel, folding, inputs, outputs, lane_outputs, positions, parameters, dtype: None }
     }
 
     pub fn input(mut self, x: &Operand) -> Self {
@@ -138,13 +139,21 @@ impl Task {
 
     /// For a task that only moves elements, which need not be widened.
     pub(super) fn in_own_dtype(self) -> Self {
-        Self { widens: false, ..self }
+        let dtype = self.guide().dtype;
+        self.computing_in(dtype)
     }
 
-    /// The type to compute in. A move keeps its own, and all else is widened to 32 bits or more.
+    /// Sets the type to compute in.
+    pub fn computing_in(self, dtype: DType) -> Self {
+        Self { dtype: Some(dtype), ..self }
+    }
+
+    /// The type to compute in. Unless it is set, that of the guide is widened to 32 bits or more.
     pub fn dtype(&self) -> DType {
+        if let Some(dtype) = self.dtype {
+            return dtype;
+        }
         match self.guide().dtype {
-            own if !self.widens => own,
             _ if self.slots().filter_map(Content::operand).any(|x| x.dtype == DType::F64) => {
                 DType::F64
             }

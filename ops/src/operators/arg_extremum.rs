@@ -142,7 +142,7 @@ impl KeyKernel for Forward {
         let (values, indices) =
             first_extremum(group, self.x, self.positions, self.side, self.encoding);
         group.write(self.values, &values);
-        group.write_indices(self.indices, &indices);
+        group.write_integers(self.indices, &indices);
     }
 }
 

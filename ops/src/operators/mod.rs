@@ -17,6 +17,7 @@ pub mod extrema;
 pub mod gate;
 pub mod glu;
 pub mod group_norm;
+pub mod integer_sum;
 pub mod join;
 pub mod layer_norm;
 pub mod logsumexp;

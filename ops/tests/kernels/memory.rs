@@ -134,8 +134,6 @@ fn a_reduction_of_any_layout_allocates_a_small_fraction_of_its_input() {
 #[test]
 fn attention_allocates_in_proportion_to_the_length() {
     let _turn = COUNTER.lock();
-    let thread = ThreadPoolBuilder::new().num_threads(1).start_handler(|_| COUNTED.set(true));
-    let thread = thread.build().unwrap();
     // A buffer from the pool would not be counted.
     let limit = cpu::pool::limit();
     cpu::pool::set_limit(0);
@@ -147,18 +145,22 @@ fn attention_allocates_in_proportion_to_the_length() {
             let rng = &mut Rng(0);
             let x = ordinary(&[1, 1, len, 8], DType::F32, Arrangement::Contiguous, rng);
             let padding = ordinary(&[1, 1, 1, len], DType::Bool, Arrangement::Contiguous, rng);
+            // A new thread has no scratch memory left from an earlier call.
+            let thread = ThreadPoolBuilder::new().num_threads(1).build().unwrap();
             thread.install(|| {
+                COUNTED.set(true);
                 let inputs = std::iter::repeat_n(&x, operands).chain([&padding]);
                 let sources: Vec<_> = inputs.map(|x| Source::Shared(x.input())).collect();
                 let before = LIVE.load(SeqCst);
                 PEAK.store(before, SeqCst);
                 cpu::run(&call, &sources, None).unwrap();
+                COUNTED.set(false);
                 PEAK.load(SeqCst) - before
             })
         };
-        // The first call allocates what the thread then keeps. All the scores would grow 16 times.
-        let [_, short, long] = [1024, 1024, 4096].map(peak);
-        assert!(long <= 5 * short, "{call:?}: {short} bytes, then {long}");
+        // All the scores would grow 16 times.
+        let [short, long] = [1024, 4096].map(peak);
+        assert!(short > 0 && long <= 5 * short, "{call:?}: {short} bytes, then {long}");
     }
     cpu::pool::set_limit(limit);
 }

@@ -88,7 +88,7 @@ fn mismatched_shapes_are_typed_errors() {
         assert_mismatch(checked::linear(x(), turned(), None), "linear", "weight");
         assert_mismatch(checked::mm(x(), x()), "mm", "mat2");
         assert_mismatch(checked::matmul::<2, 2, 2>(x(), x()), "matmul", "other");
-        assert_mismatch(checked::addmm(counting([2], device), x(), x(), 1.0, 1.0), "addmm", "mat2");
+        assert_mismatch(checked::addmm(counting([3], device), x(), x(), 1.0, 1.0), "addmm", "mat2");
         let stacks = [[2, 2, 3], [3, 3, 2]].map(|shape| counting(shape, device));
         assert_mismatch(checked::bmm(stacks[0].clone(), stacks[1].clone()), "bmm", "mat2");
         assert!(checked::linear(x(), x(), five()).is_err());

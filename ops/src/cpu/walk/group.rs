@@ -3,6 +3,7 @@
 use std::{ops::Range, sync::Mutex};
 
 use fearless_simd::prelude::*;
+use num_traits::AsPrimitive;
 
 use super::{In, LaneOut, Lanes, Out, Region, Tile, Walk, lanewise, slot::Role, staging::Staging};
 use crate::{
@@ -112,26 +113,26 @@ impl<'a, S: Simd, V: SimdBase<S, Element: Send + Sync>> Group<'a, S, V> {
         self.written |= 1 << slot;
     }
 
-    /// Writes an index for each lane, to an output of any integer dtype.
-    pub fn write_indices(&mut self, LaneOut(slot): LaneOut, indices: &[isize]) {
+    /// Writes an integer for each lane, such as an index, to an output of any integer dtype.
+    pub fn write_integers(&mut self, LaneOut(slot): LaneOut, values: &[impl AsPrimitive<i64>]) {
         /// # Safety
-        /// The first row of `to` may be written, for as many elements as there are indices.
-        unsafe fn write<T: Key>(indices: &[isize], to: Block<T>) {
-            for (lane, &index) in indices.iter().enumerate() {
+        /// The first row of `to` may be written, for as many elements as there are values.
+        unsafe fn write<T: Key>(values: &[impl AsPrimitive<i64>], to: Block<T>) {
+            for (lane, value) in values.iter().enumerate() {
                 // SAFETY: the caller's promise.
-                unsafe { to.at(0, lane).write(T::of(index as i64)) };
+                unsafe { to.at(0, lane).write(T::of(value.as_())) };
             }
         }
-        let (indices, dtype) = (&indices[..self.lanes()], self.walk.slots[slot].dtype);
-        assert!(dtype.is_integer(), "{dtype} is no index");
+        let (values, dtype) = (&values[..self.lanes()], self.walk.slots[slot].dtype);
+        assert!(dtype.is_integer(), "{dtype} is no integer");
         let to = self.walk.block_in(Role::LaneOutput, slot, self.heads);
         // SAFETY: the output has an integer of this size for each lane, and is this group's alone.
         unsafe {
             match dtype.size() {
-                1 => write::<i8>(indices, to.cast()),
-                2 => write::<i16>(indices, to.cast()),
-                4 => write::<i32>(indices, to.cast()),
-                _ => write::<i64>(indices, to.cast()),
+                1 => write::<i8>(values, to.cast()),
+                2 => write::<i16>(values, to.cast()),
+                4 => write::<i32>(values, to.cast()),
+                _ => write::<i64>(values, to.cast()),
             }
         }
         self.written |= 1 << slot;
