@@ -2,19 +2,21 @@
 //!
 //! Rayon's own scopes put the caller to sleep until every helper has woken up and finished, which
 //! takes longer than a kernel on a tensor in cache. Here the caller works too, and waits only for
-//! tasks that have begun. A helper that comes late finds nothing left, and goes away.
+//! tasks that have begun. A helper that comes late finds nothing left.
+
+mod crew;
 
 use std::{
     any::Any,
-    cell::Cell,
     ops::Range,
     panic::{self, AssertUnwindSafe},
     sync::{
         Arc, LazyLock, Mutex, PoisonError,
         atomic::{AtomicUsize, Ordering},
     },
-    time::{Duration, Instant},
 };
+
+use self::crew::Crew;
 
 type Task<'a> = &'a (dyn Fn(usize) + Sync + 'a);
 
@@ -27,13 +29,6 @@ const SPINS: usize = 1 << 10;
 /// How many helpers for each of its threads may wait in a pool's queue. A helper holds its job's
 /// memory until it starts, and a pool that is this far behind is busy with other work.
 const MOST_WAITING: usize = 64;
-
-/// How long a helper stays awake for the next call. Waking a thread takes tens of microseconds,
-/// which is as long as a whole product in a step of decoding.
-const LINGER: Duration = Duration::from_micros(250);
-
-/// After this long it goes back to its pool, in case other work is waiting for it to return.
-const LONGEST_STAY: Duration = Duration::from_millis(5);
 
 /// One thread's run of tasks, on a cache line of its own. Long runs keep memory streaming, and keep
 /// threads from faulting in the same huge page.
@@ -59,7 +54,9 @@ unsafe impl Sync for Job {}
 
 impl Job {
     fn work(&self, own: usize) {
-        for share in self.shares[own..].iter().chain(&self.shares[..own]) {
+        // A helper that stayed from a larger job has no share in this one.
+        let Some((earlier, later @ [_, ..])) = self.shares.split_at_checked(own) else { return };
+        for share in later.iter().chain(earlier) {
             let mut finished = 0;
             while let start = share.next.fetch_add(self.claim, Ordering::Relaxed)
                 && start < share.end
@@ -94,23 +91,6 @@ fn ticket() -> Option<Arc<()>> {
     (Arc::strong_count(&ticket) <= MOST_WAITING * rayon::current_num_threads()).then_some(ticket)
 }
 
-/// Runs the pool's other jobs until none has helped a call for a while.
-fn linger() {
-    thread_local!(static LAST_HELP: Cell<Option<Instant>> = const { Cell::new(None) });
-    let start = Instant::now();
-    // A helper that is run from the loop below only notes the time.
-    if LAST_HELP.replace(Some(start)).is_some() {
-        return;
-    }
-    while LAST_HELP.get().is_some_and(|last| last.elapsed() < LINGER && last - start < LONGEST_STAY)
-    {
-        if rayon::yield_now() != Some(rayon::Yield::Executed) {
-            std::thread::yield_now();
-        }
-    }
-    LAST_HELP.set(None);
-}
-
 /// Runs `task` once for each number below `count`; on this thread alone unless `parallel`.
 pub fn for_each(count: usize, parallel: bool, task: Task<'_>) {
     let threads = if parallel { rayon::current_num_threads().min(count) } else { 1 };
@@ -131,15 +111,16 @@ pub fn for_each(count: usize, parallel: bool, task: Task<'_>) {
         panic: Mutex::new(None),
     });
     let caller = rayon::current_thread_index();
-    for thread in 1..threads {
-        let (job, ticket) = (Arc::clone(&job), Arc::clone(&ticket));
+    let crew = Crew::of_this_thread();
+    let (round, vacant) = crew.post(&job);
+    for thread in vacant {
+        let (job, ticket, crew) = (Arc::clone(&job), Arc::clone(&ticket), Arc::clone(&crew));
         rayon::spawn(move || {
             drop(ticket);
-            job.work(thread);
-            drop(job);
             // A caller that finds its own helper left over has other work to get back to.
-            if rayon::current_thread_index() != caller {
-                linger();
+            match rayon::current_thread_index() == caller {
+                true => job.work(thread),
+                false => crew.serve(thread, round, job),
             }
         });
     }

@@ -3,7 +3,7 @@
 //! A [`Stack`] is an input as a batch of [`Matrix`] views, and [`Tiles`] is an output cut into
 //! blocks that threads write one by one. A [`Panel`] is a thread's scratch matrix. A block of either
 //! is written through a [`MatrixMut`], by a copy or by a product. The `gemm` crate does the products,
-//! one block on one thread at a time, so the cuts are ours and do not depend on the number of threads.
+//! one block on one thread at a time, so the cuts, and with them the bits, are ours to decide.
 
 mod panel;
 mod product;
@@ -16,7 +16,7 @@ use std::ops::Range;
 use fearless_simd::{Level, f32x8, f32x16, prelude::*};
 
 pub use panel::{PADDING, Panel};
-pub use thin::FEW_ROWS;
+pub use thin::{FEW_ROWS, is_by_columns};
 pub use tiles::Tiles;
 pub use view::{Matrix, MatrixMut, Stack};
 

@@ -34,6 +34,11 @@ pub(super) fn applies(arithmetic: Arithmetic, a: Matrix<'_>, b: Matrix<'_>) -> b
     m <= FEW_ROWS && k >= PADDING && loads && has_vectors
 }
 
+/// Whether each column of `a b` is a dot product of its own, whose bits do not depend on its tile.
+pub fn is_by_columns(arithmetic: Arithmetic, a: Matrix<'_>, b: Matrix<'_>) -> bool {
+    applies(arithmetic, a, b) && b.block.row == 1 && b.shape()[0] <= DEPTH
+}
+
 /// `a b`, for a product to which this file [`applies`].
 pub(super) fn product(arithmetic: Arithmetic, a: Matrix<'_>, b: Matrix<'_>) -> Panel {
     assert!(applies(arithmetic, a, b) && a.shape()[1] == b.shape()[0]);

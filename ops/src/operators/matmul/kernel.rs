@@ -19,7 +19,7 @@ pub fn multiply(settings: Matmul, inputs: &[&Input<'_>], y: &mut Output<'_>) -> 
     let [a, b] = [0, 1].map(|at| Stack::new(inputs[at]).transposed_if(settings.transposed[at]));
     let c = inputs.get(2).map(|c| Stack::broadcast(c, &y.layout().shape));
     let product = Product { settings, arithmetic, a, b, c };
-    let (way, size) = plan(&product.a, &product.b);
+    let (way, size) = plan(arithmetic, &product.a, &product.b);
     let tiles = Tiles::new(y, size, arithmetic);
     match way {
         Way::SplitSums(terms) => product.by_parts(terms, &tiles)?,

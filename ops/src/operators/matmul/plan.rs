@@ -1,6 +1,6 @@
-//! How a product is cut into tiles. That depends on the shapes and strides alone.
+//! How a product is cut into tiles. No cut that changes a bit depends on the number of threads.
 
-use crate::cpu::matrix::{FEW_ROWS, Matrix, PADDING, Stack, even_part};
+use crate::cpu::matrix::{Arithmetic, FEW_ROWS, Matrix, PADDING, Stack, even_part, is_by_columns};
 
 /// How the tiles are computed.
 #[derive(Clone, Copy, PartialEq)]
@@ -48,7 +48,7 @@ const TILES: [([usize; 2], usize); 6] = [
 ];
 
 /// The way, and the size of the tiles.
-pub fn plan(a: &Stack<'_>, b: &Stack<'_>) -> (Way, [usize; 2]) {
+pub fn plan(arithmetic: Arithmetic, a: &Stack<'_>, b: &Stack<'_>) -> (Way, [usize; 2]) {
     let ([m, k], [_, n], is_single) = (a.shape(), b.shape(), a.count() == 1);
     if m <= FEW_ROWS && m <= n {
         let (cols, parts) = (thin_cols(b.get(0)), thin_tasks(b.get(0)).min(MOST_PARTS));
@@ -56,7 +56,10 @@ pub fn plan(a: &Stack<'_>, b: &Stack<'_>) -> (Way, [usize; 2]) {
         if is_single && n.div_ceil(cols) < parts && k / parts >= shortest {
             return (Way::SplitSums(k.div_ceil(parts)), [1, n]);
         }
-        return (Way::Plain, [m, cols]);
+        // Longer tiles stream better. Where the cuts change no bit, they can suit the threads.
+        let is_free = is_by_columns(arithmetic, a.get(0), b.get(0));
+        let longest = if is_free { n.div_ceil(2 * rayon::current_num_threads()) } else { 0 };
+        return (Way::Plain, [m, cols.max(longest.min(8 * cols))]);
     }
     if n <= FEW_ROWS {
         return (Way::Transposed, [thin_cols(a.get(0).t()), n]);
