@@ -47,6 +47,11 @@ const TILES: [([usize; 2], usize); 6] = [
     ([48, 64], 0),
 ];
 
+/// The same for a transposed `a`, as in a weight's gradient. `gemm` may copy that for each tile, so
+/// these are wider.
+const WIDE_TILES: [([usize; 2], usize); 4] =
+    [([512, 128], 12), ([192, 128], 6), ([128, 64], 8), ([48, 64], 0)];
+
 /// The way, and the size of the tiles.
 pub fn plan(arithmetic: Arithmetic, a: &Stack<'_>, b: &Stack<'_>) -> (Way, [usize; 2]) {
     let ([m, k], [_, n], is_single) = (a.shape(), b.shape(), a.count() == 1);
@@ -69,7 +74,8 @@ pub fn plan(arithmetic: Arithmetic, a: &Stack<'_>, b: &Stack<'_>) -> (Way, [usiz
         return (Way::SharedColumns, [m, SHARED_TILE]);
     }
     let count = |[rows, cols]: [usize; 2]| a.count() * m.div_ceil(rows) * n.div_ceil(cols);
-    let fitting = TILES.into_iter().find(|&(size, fewest)| count(size) >= fewest);
+    let sizes: &[_] = if a.get(0).has_gapless_rows() { &TILES } else { &WIDE_TILES };
+    let fitting = sizes.iter().copied().find(|&(size, fewest)| count(size) >= fewest);
     let ([rows, cols], _) = fitting.expect("the last size always fits");
     // These are the sides of `gemm`'s block of registers.
     (Way::Plain, [even_part(m, rows, 6), even_part(n, cols, 64)])
