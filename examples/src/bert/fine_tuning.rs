@@ -2,13 +2,12 @@
 
 use anyhow::{Context, Result, ensure};
 use burn::{
-    module::{Module, ModuleMapper, Param},
+    module::Module,
     optim::{GradientsParams, ModuleOptimizer},
     tensor::{Bool, Int, Tensor},
 };
 
 use super::Bert;
-use crate::Ops;
 
 /// What sentence-transformers multiplies cosines by, to make scores of them.
 const SCALE: f64 = 20.0;
@@ -23,9 +22,7 @@ pub struct FineTuning {
 impl FineTuning {
     /// Turns on autodiff for `model`.
     pub fn new(model: Bert) -> Self {
-        let ops = model.ops;
-        let model = if ops == Ops::Ours { model.map(&mut RowMajor) } else { model };
-        Self { model: Some(model.train()), optimizer: ops.adam_w() }
+        Self { optimizer: model.ops.adam_w(), model: Some(model.train()) }
     }
 
     /// Takes a step, and returns the loss before it. The arguments are those of [`Bert::embed`],
@@ -60,14 +57,5 @@ impl FineTuning {
     /// The model as it is now, without autodiff.
     pub fn model(&self) -> Result<Bert> {
         Ok(self.model.as_ref().context("an earlier step broke off")?.valid())
-    }
-}
-
-/// Lays each weight out as its gradient will be, so that the optimizer reads both in order.
-struct RowMajor;
-
-impl ModuleMapper for RowMajor {
-    fn map_float<const D: usize>(&mut self, param: Param<Tensor<D>>) -> Param<Tensor<D>> {
-        param.map(|weight| burn_aten::contiguous(weight.without_autodiff()))
     }
 }

@@ -79,7 +79,7 @@ fn a_contiguous_input_is_reused_when_the_call_allows_it() {
 }
 
 #[test]
-fn a_fitting_out_takes_the_first_result() {
+fn a_fitting_out_takes_the_first_result_if_that_is_a_float() {
     check_with(cases(), |case| {
         let spec = case.specs().remove(0);
         let rng = &mut Rng(case.inputs[0].layout.strides.iter().sum::<isize>() as u64);
@@ -88,6 +88,10 @@ fn a_fitting_out_takes_the_first_result() {
         let mut out = blank.clone();
         let sources: Vec<_> = case.inputs.iter().map(|x| Source::Shared(x.input())).collect();
         let produced = cpu::run(&case.call, &sources, Some(out.output())).unwrap();
+        if !spec.dtype.is_float() {
+            assert!(out == blank, "an out of {} was written to", out.dtype);
+            return produced.into_iter().map(fresh).collect();
+        }
         assert!(matches!(produced[0], Produced::Out), "out was not used: {:?}", out.layout);
         assert_gaps_intact(&blank, &out);
         [out].into_iter().chain(produced.into_iter().skip(1).map(fresh)).collect()
