@@ -113,6 +113,26 @@ fn a_checkpoint_resumes_on_the_other_operators() {
     }
 }
 
+/// The release 861abcb saved this fixture after two steps, with Burn's linear layers and AdamW.
+/// It stands for what users have stored, so it is never written again.
+#[test]
+fn a_checkpoint_of_the_first_release_goes_on_as_an_unbroken_run() {
+    let recipe = small(&"the quick brown fox jumps over the lazy dog. ".repeat(4), 5);
+    let wanted = losses(&mut start(&recipe, None).unwrap(), 6);
+    for ops in [Ops::Ours, Ops::Stock] {
+        let folder = tempdir().unwrap();
+        for file in fs::read_dir(fixture("checkpoint-format-1")).unwrap() {
+            let file = file.unwrap();
+            fs::copy(file.path(), folder.path().join(file.file_name())).unwrap();
+        }
+        let mut resumed = Run::start(&recipe, ops, &Device::flex(), Some(folder.path())).unwrap();
+        assert_eq!(resumed.steps(), 2);
+        for (found, wanted) in losses(&mut resumed, 4).into_iter().zip(&wanted[2..]) {
+            assert!((found - wanted).abs() < 1e-5, "{ops:?}: {found}, not {wanted}");
+        }
+    }
+}
+
 #[test]
 fn a_save_that_is_cut_off_loses_nothing() {
     let recipe = small(training::TEXT, 5);
