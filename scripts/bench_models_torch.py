@@ -4,6 +4,7 @@ Each line of standard input is a request and gets one line in return, `{"ok": ..
 `{"error": "..."}`. The requests and the tasks mirror those in `examples/src/benchmark`.
 """
 
+import itertools
 import json
 import math
 import os
@@ -28,6 +29,7 @@ except ImportError as error:
     sys.exit(1)
 
 SIMILARITY_SCALE = 20
+PRIME = 65521
 TUNED_ALLOCATOR = "THP_MEM_ALLOC_ENABLE" in os.environ or "MALLOC_MMAP_MAX_" in os.environ
 
 Job = dict[str, Any]
@@ -57,6 +59,18 @@ def pretrained(kind: Any, job: Job, device: str, **options: Any) -> Any:
     return model
 
 
+def adam_w(model: Any, job: Job) -> Any:
+    rate = job["learning_rate"]
+    return torch.optim.AdamW(model.parameters(), rate, eps=1e-8, weight_decay=0.01, fused=True)
+
+
+def step(optimizer: Any, loss: Any) -> Tensor:
+    loss.backward()
+    optimizer.step()
+    optimizer.zero_grad()
+    return torch.tensor(loss.item())
+
+
 def encoder(job: Job, device: str) -> Run:
     model = pretrained(BertModel, job, device, add_pooling_layer=False)
     ids, mask = (torch.tensor(job[name], device=device) for name in ("ids", "mask"))
@@ -73,19 +87,14 @@ def encoder(job: Job, device: str) -> Run:
 
     if job["task"] == "embed":
         return infer
-    optimizer = torch.optim.AdamW(
-        model.parameters(), job["learning_rate"], eps=1e-8, weight_decay=0.01, fused=True
-    )
+    optimizer = adam_w(model, job)
 
     def train(start: Start) -> Tensor:
         start()
         first, second = embed().chunk(2)
         partners = torch.arange(len(first), device=device)
-        loss: Any = functional.cross_entropy(SIMILARITY_SCALE * first @ second.T, partners)
-        loss.backward()
-        optimizer.step()
-        optimizer.zero_grad()
-        return torch.tensor(loss.item())
+        scores = SIMILARITY_SCALE * first @ second.T
+        return step(optimizer, functional.cross_entropy(scores, partners))
 
     return train
 
@@ -116,6 +125,56 @@ def decoder(job: Job, device: str) -> Run:
         return torch.cat(tokens).cpu()
 
     return prompt if job["task"] == "prompt" else decode
+
+
+def own_encoder(job: Job, device: str) -> Run:
+    """PyTorch's own transformer encoder, with the numbers that `encoder.rs` gives Burn's."""
+    width, inner, heads, depth = (
+        job["sizes"][key] for key in ("width", "inner", "heads", "layers")
+    )
+    count = itertools.count(1)
+
+    def numbers(shape: tuple[int, ...], bound: float) -> Tensor:
+        at = torch.arange(math.prod(shape))
+        mixed = (at * at % PRIME * 31 + at * 7919 + next(count) * 4099) % PRIME
+        return ((2 * mixed.double() / PRIME - 1) * bound).float().reshape(shape).to(device)
+
+    shape = (len(job["ids"]), len(job["ids"][0]), width)
+    x, target = numbers(shape, 1), numbers(shape, 1)
+    first = torch.nn.TransformerEncoderLayer(width, heads, inner, 0.0, "gelu", batch_first=True)
+    model: Any = torch.nn.TransformerEncoder(first, depth).to(device)
+    with torch.no_grad():
+        for layer in model.layers:
+            attention = layer.self_attn
+            linears = [
+                *zip(
+                    attention.in_proj_weight.chunk(3), attention.in_proj_bias.chunk(3), strict=True
+                )
+            ]
+            linears += [
+                (m.weight, m.bias) for m in (attention.out_proj, layer.linear1, layer.linear2)
+            ]
+            for weight, bias in linears:
+                outputs, inputs = weight.shape
+                weight.copy_(numbers((inputs, outputs), inputs**-0.5).T)
+                bias.copy_(numbers((outputs,), outputs**-0.5))
+
+    @torch.inference_mode()
+    def infer(start: Start) -> Tensor:
+        start()
+        output: Tensor = model(x)
+        return output.cpu()
+
+    if job["task"] == "encode":
+        model.eval()
+        return infer
+    optimizer = adam_w(model, job)
+
+    def train(start: Start) -> Tensor:
+        start()
+        return step(optimizer, functional.mse_loss(model(x), target))
+
+    return train
 
 
 def seconds(run: Run, before: Start = lambda: None) -> float:
@@ -155,7 +214,8 @@ def reply(answer: Any) -> None:
 
 def serve(device: str) -> None:
     job = json.loads(sys.stdin.readline())
-    run = (encoder if job["task"] in ("embed", "train") else decoder)(job, device)
+    models = {"embed": encoder, "train": encoder, "encode": own_encoder, "fit": own_encoder}
+    run = models.get(job["task"], decoder)(job, device)
     reply(None)
     for line in sys.stdin:
         match json.loads(line):

@@ -20,6 +20,7 @@
 )]
 
 use std::{
+    any::Any,
     cell::Cell,
     panic::{AssertUnwindSafe, catch_unwind},
 };
@@ -186,12 +187,15 @@ pub(crate) fn guarded<T>(body: impl FnOnce() -> Checked<T>) -> Checked<T> {
     let outer = GUARDED.replace(true);
     let result = catch_unwind(AssertUnwindSafe(body));
     GUARDED.set(outer);
-    result.unwrap_or_else(|panic| {
-        let message = panic.downcast_ref::<String>().map(String::as_str);
-        let message = message.or_else(|| panic.downcast_ref::<&str>().copied());
-        let reason = message.unwrap_or("the device failed").to_owned();
-        Err(panic.downcast().map_or(ErrorKind::Device { reason }, |refusal| *refusal))
-    })
+    result.unwrap_or_else(|panic| Err(refusal_of(panic)))
+}
+
+/// The refusal that a panic carries, or else its message.
+pub(crate) fn refusal_of(panic: Box<dyn Any + Send>) -> ErrorKind {
+    let message = panic.downcast_ref::<String>().map(String::as_str);
+    let message = message.or_else(|| panic.downcast_ref::<&str>().copied());
+    let reason = message.unwrap_or("the device failed").to_owned();
+    panic.downcast().map_or(ErrorKind::Device { reason }, |refusal| *refusal)
 }
 
 /// Leaves a pass of Burn's that cannot return an error. Within [`guarded`] the refusal comes out
@@ -211,6 +215,16 @@ pub(crate) fn join(tensor: DispatchTensor, context: DispatchAutodiffContext) -> 
         return DispatchTensor { autodiff: context, ..Dispatch::from_inner(tensor) };
     }
     DispatchTensor { autodiff: context, ..tensor }
+}
+
+/// Takes a tensor out of its context, and so out of its history.
+#[cfg(feature = "remote")]
+pub(crate) fn without_autodiff(tensor: DispatchTensor) -> DispatchTensor {
+    #[cfg(feature = "autodiff")]
+    if matches!(tensor.kind, DispatchTensorKind::Autodiff(_)) {
+        return Dispatch::inner(tensor);
+    }
+    DispatchTensor { autodiff: DispatchAutodiffContext::Disabled, ..tensor }
 }
 
 pub(crate) fn feature_off(subject: &str, feature: &str) -> ErrorKind {
@@ -297,7 +311,7 @@ where
     }))
 }
 
-fn into_primitive<B: Backend>(tensor: DispatchTensor) -> Checked<Primitive<B>>
+pub(crate) fn into_primitive<B: Backend>(tensor: DispatchTensor) -> Checked<Primitive<B>>
 where
     DispatchTensor: DispatchKindConversion<B>,
 {
@@ -310,7 +324,7 @@ where
     }
 }
 
-fn from_primitive<B: Backend>(primitive: Primitive<B>) -> DispatchTensor
+pub(crate) fn from_primitive<B: Backend>(primitive: Primitive<B>) -> DispatchTensor
 where
     DispatchTensor: DispatchKindConversion<B>,
 {

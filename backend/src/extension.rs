@@ -31,6 +31,10 @@ pub trait AtenBackend: Backend {
     /// the decorator leaves those two to the backend, whose own results its operators expect.
     const TAKES_OUR_VIEWS: bool = true;
 
+    /// Whether its tensors are in main memory and have no autodiff. The decorator then takes products
+    /// and element-wise work too.
+    const IS_CPU: bool = false;
+
     /// Runs `call`. `out` is a donated buffer that the first result may use.
     fn call(
         call: &Call,

@@ -28,6 +28,7 @@ macro_rules! with_operators {
             activation: Activate ActivateBackward;
             adam_w: AdamW;
             arg_extremum: ArgExtremum Scatter;
+            arithmetic: Arithmetic;
             attention: Attention AttentionBackward;
             copy: RowMajorCopy;
             cross_entropy: CrossEntropy CrossEntropyBackward;
@@ -39,6 +40,7 @@ macro_rules! with_operators {
             join: Join;
             layer_norm: LayerNorm LayerNormBackward;
             logsumexp: LogSumExp LogSumExpBackward;
+            masked_fill: MaskedFill;
             masked_softmax: MaskedSoftmax;
             matmul: Matmul;
             mean: Mean;

@@ -21,6 +21,8 @@ use crate::{
 };
 
 impl AtenBackend for Flex {
+    const IS_CPU: bool = true;
+
     fn call(
         call: &Call,
         inputs: Primitives<Self>,

@@ -34,6 +34,7 @@ macro_rules! with_storage {
 impl AtenBackend for NdArray {
     // Its `gather_nd` and `scatter_nd` panic on any layout but row-major.
     const TAKES_OUR_VIEWS: bool = false;
+    const IS_CPU: bool = true;
 
     fn call(
         call: &Call,

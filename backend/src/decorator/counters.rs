@@ -1,4 +1,5 @@
-//! Which calls our kernels took, and which went to the inner backend.
+//! Which calls our kernels took, which chains of calls they took as one, and which calls went to the
+//! inner backend.
 
 use std::{
     collections::BTreeMap,
@@ -9,46 +10,74 @@ use std::{
     },
 };
 
-use burn_backend::Shape;
+use burn_aten_ops::named;
+use burn_backend::{Shape, tensor::FloatTensor};
 use tracing::span::EnteredSpan;
 
-use crate::extension::span;
+use super::term::Term;
+use crate::extension::{AtenBackend, Primitive, Primitives, span};
 
 /// Each counter joins this list at its first call, the only one that takes the lock.
 static USED: Mutex<Vec<&'static Counter>> = Mutex::new(Vec::new());
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Route {
+pub(crate) enum Route {
     Taken,
+    Matched,
     Forwarded,
 }
 
-/// The calls of one method that went one way.
-pub(super) struct Counter {
+/// The calls of one method that went one way, or the matches of one rule.
+pub(crate) struct Counter {
     route: Route,
-    pub(super) method: &'static str,
+    method: &'static str,
     calls: AtomicU64,
 }
 
 impl Counter {
-    pub(super) const fn new(route: Route, method: &'static str) -> Self {
+    pub const fn new(route: Route, method: &'static str) -> Self {
         Self { route, method, calls: AtomicU64::new(0) }
     }
 
-    fn count(&'static self) {
+    pub fn count(&'static self) {
         if self.calls.fetch_add(1, Relaxed) == 0 {
             USED.lock().unwrap_or_else(PoisonError::into_inner).push(self);
         }
     }
 
     /// Counts a call that our kernels take, and opens its span.
-    pub(super) fn take(
+    pub fn take(
         &'static self,
         arguments: &dyn fmt::Debug,
         shapes: impl Iterator<Item = Shape>,
     ) -> Option<EnteredSpan> {
         self.count();
         span(self.method, arguments, shapes)
+    }
+
+    /// Counts a call that our kernels take, and runs its term.
+    ///
+    /// # Panics
+    /// If the device fails, as it may for want of memory: Burn's methods cannot return an error.
+    pub(super) fn run<B: AtenBackend>(
+        &'static self,
+        term: &Term,
+        inputs: Primitives<B>,
+    ) -> Primitives<B> {
+        let _span = self.take(term, inputs.iter().map(Primitive::shape));
+        named(self.method, || term.run(inputs)).unwrap_or_else(|error| panic!("{error}"))
+    }
+
+    /// [`run`](Self::run), for a term that gives one float tensor.
+    pub(super) fn run_to_float<B: AtenBackend>(
+        &'static self,
+        term: &Term,
+        inputs: Primitives<B>,
+    ) -> FloatTensor<B> {
+        match self.run(term, inputs).pop() {
+            Some(Primitive::Float(result)) => result,
+            _ => unreachable!("a term gives its method's results"),
+        }
     }
 
     /// Counts a call that goes to the inner backend, and opens its span.
@@ -63,12 +92,16 @@ impl Counter {
 /// A hosted device works behind its caller: read a result or call `Device::sync` first.
 pub fn counters() -> Counters {
     let used = USED.lock().unwrap_or_else(PoisonError::into_inner);
-    let count = |counter: &&Counter| ((counter.route, counter.method), counter.calls.load(Relaxed));
-    Counters(used.iter().map(count).collect())
+    let mut calls = BTreeMap::new();
+    for counter in used.iter() {
+        *calls.entry((counter.route, counter.method)).or_default() += counter.calls.load(Relaxed);
+    }
+    Counters(calls)
 }
 
 /// Numbers of calls, by the name of Burn's backend method: `"softmax"`, `"float_matmul"`. This
-/// crate's own functions count as `"aten_call"` and `"aten_view"`. It prints as a table.
+/// crate's own functions count as `"aten_call"` and `"aten_view"`. Chains count by the name
+/// of their rule: `"softmax_backward"`. It prints as a table.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Counters(BTreeMap<(Route, &'static str), u64>);
 
@@ -76,6 +109,11 @@ impl Counters {
     /// How many calls of `method` ran on our kernels.
     pub fn taken(&self, method: &str) -> u64 {
         self.calls(Route::Taken, method)
+    }
+
+    /// How many chains of calls a hosted device has run as one, by the rule of this name.
+    pub fn matched(&self, rule: &str) -> u64 {
+        self.calls(Route::Matched, rule)
     }
 
     /// How many calls of `method` went to the inner backend.
@@ -103,8 +141,12 @@ impl Counters {
 
 impl fmt::Display for Counters {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (title, route) in [("taken", Route::Taken), ("\nforwarded", Route::Forwarded)] {
-            write!(f, "{title}: {} calls", self.on(route).map(|(_, calls)| calls).sum::<u64>())?;
+        for (title, route, unit) in [
+            ("taken", Route::Taken, "calls"),
+            ("\nmatched", Route::Matched, "chains"),
+            ("\nforwarded", Route::Forwarded, "calls"),
+        ] {
+            write!(f, "{title}: {} {unit}", self.on(route).map(|(_, calls)| calls).sum::<u64>())?;
             for (method, calls) in self.on(route) {
                 write!(f, "\n{calls:>10}  {method}")?;
             }

@@ -1,4 +1,4 @@
-//! The ways to write a backend method: `forward!`, `delegate!` and `take!`.
+//! The ways to write a backend method: `forward!`, `delegate!`, `take!` and `to_device!`.
 
 /// The counter of this place in the code. Being a static, it serves every `B`.
 macro_rules! counter {
@@ -44,26 +44,47 @@ macro_rules! delegate {
     )*};
 }
 
-/// Methods that our kernels take, as `method(x: Kind, arguments) -> Kinds = translation;`.
+/// Methods that our kernels take, as `method(tensors: Kinds; arguments) -> Kinds = term;`, each if
+/// the condition before them holds.
 ///
-/// In `translation`, `x` is the tensor's spec. Where there is no spec or no translation, the call is `B`'s.
+/// In `term`, each tensor is an input. Where there is no term, the call is `B`'s.
 macro_rules! take {
-    ($(
-        $method:ident($x:ident: $kind:ident $(, $argument:ident: $type:ty)*)
-            -> $($result:ident),+ = $translation:expr;
+    (if $condition:expr; $(
+        $method:ident($($x:ident: $kind:ident),+ $(; $($argument:ident: $type:ty),+)?)
+            -> $($result:ident),+ = $term:expr;
     )*) => {$(
         #[allow(unused_parens, reason = "a list of one result")]
-        fn $method($x: $kind<B> $(, $argument: $type)*) -> ($($result<B>),+) {
-            use $crate::{decorator::translation, extension::Primitive};
+        fn $method($($x: $kind<B>),+ $($(, $argument: $type)+)?) -> ($($result<B>),+) {
+            use $crate::{decorator::term::Term, extension::Primitive};
 
-            let Some(translation) = translation::spec(&$x).and_then(|$x| $translation) else {
-                return inner!($method($x $(, $argument)*));
+            let term = || {
+                let mut positions = 0..;
+                $(let $x = Term::of(positions.next()?, &$x)?;)+
+                $term
             };
-            let mut results = translation.run(counter!(Taken, $method), [Primitive::<B>::$kind($x)]);
+            let Some(term) = $condition.then(term).flatten() else {
+                return inner!($method($($x),+ $($(, $argument)+)?));
+            };
+            let inputs = vec![$(Primitive::<B>::$kind($x)),+];
+            let mut results = counter!(Taken, $method).run(&term, inputs).into_iter();
             ($(match results.next() {
                 Some(Primitive::$result(result)) => result,
-                _ => unreachable!("a translation gives its method's results"),
+                _ => unreachable!("a term gives its method's results"),
             }),+)
         }
     )*};
+    ($($methods:tt)*) => {
+        take!(if true; $($methods)*);
+    };
+}
+
+/// The methods that move a tensor to a device. Burn's interpreter calls them on each tensor that it
+/// is given, so a move that goes nowhere is not counted.
+macro_rules! to_device {
+    ($method:ident: $kind:ident) => {
+        fn $method(x: $kind<B>, device: &Device<B>) -> $kind<B> {
+            let is_there = burn_backend::TensorMetadata::device(&x) == *device;
+            if is_there { x } else { inner!($method(x, device)) }
+        }
+    };
 }

@@ -21,8 +21,10 @@
 #[macro_use]
 mod macros;
 
-mod counters;
-mod translation;
+pub(crate) mod attention;
+pub(crate) mod counters;
+pub(crate) mod term;
+pub(crate) mod translation;
 // A default body that stood in for one of `B`'s methods would lose its fast path without a sign.
 #[deny(clippy::missing_trait_methods)]
 mod traits;
@@ -34,10 +36,16 @@ pub use counters::{Counters, counters};
 /// The backend `B`, with some of Burn's operators on this crate's kernels. It has `B`'s own device
 /// and tensor types, so tensors pass between the two as they are.
 ///
-/// It takes softmax, log_softmax, softmin, gelu and its backward pass, every min and max, argmin,
-/// argmax, max_abs, flip, slice and reshape, and keeps Burn's meaning for them. Everything else goes
-/// to `B`, as does a call on an empty or quantized tensor, or one of rank above 16. On NdArray so do
-/// slice and reshape, since some of its operators take only the layouts that its own leave.
+/// It keeps Burn's meaning for what it takes:
+///
+/// - On every backend: softmax, log_softmax, softmin, layer_norm, gelu and its backward pass, every
+///   min and max, argmin, argmax, max_abs, flip, slice and reshape.
+/// - On a CPU, for floats: matmul, linear and its backward pass, attention, sigmoid, tanh, sums,
+///   means, the four operations of arithmetic, mask_fill and cat.
+///
+/// Everything else goes to `B`, as does a call on an empty or quantized tensor, or one of rank above
+/// 16. On NdArray so do slice and reshape, since some of its operators take only the layouts that
+/// its own leave.
 ///
 /// Two answers can differ from `B`'s. The gradient of gelu is always that of the erf form, which
 /// Burn's forward pass computes. The indices of an integer tensor's extrema or order have its dtype

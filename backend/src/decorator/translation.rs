@@ -1,169 +1,187 @@
-//! Burn's calls as our calls and views.
-//!
-//! A call has no translation where our answer or our refusal could differ from the inner backend's. That is
-//! settled before the tensor is handed over: a clone kept to fall back on would stop the kernels
-//! from reusing its buffer.
+//! Burn's calls as terms. A call has none where our answer or our refusal could differ from the
+//! inner backend's.
 
 use burn_aten_ops::{
-    Checked, DType, named,
+    DType,
     operator::Call,
     operators::{
         activation::{Activate, ActivateBackward, Activation},
         arg_extremum::ArgExtremum,
+        arithmetic::{Arithmetic, Binary},
         extrema::{Extrema, Side},
+        join::Join,
+        layer_norm::LayerNorm,
+        masked_fill::MaskedFill,
+        matmul::Matmul,
+        mean::Mean,
         norm::Norm,
         softmax::{Softmax, SoftmaxForm},
+        sum::Sum,
     },
-    shape::{DimSet, Dims, Span, Spans, Spec, View, check_shape},
+    shape::{DimSet, Span, Spans, View, broadcast},
 };
-use burn_backend::{IntDType, Slice, TensorMetadata};
-use smallvec::{SmallVec, smallvec};
+use burn_backend::{IntDType, Scalar, Slice, bf16, f16};
 
-use super::counters::Counter;
-use crate::{
-    dtype::from_burn,
-    extension::{AtenBackend, Primitive, Primitives},
-};
+use super::term::Term;
+use crate::{dtype::from_burn, extension::AtenBackend};
 
-/// The spec of a tensor that our kernels take. Empty ones have nothing to gain and are where
-/// backends differ most.
-pub(super) fn spec(x: &impl TensorMetadata) -> Option<Spec> {
-    let spec = Spec { shape: Dims::from_slice(&x.shape()), dtype: from_burn(x.dtype()).ok()? };
-    (!spec.shape.is_empty() && check_shape(&spec.shape).ok()? > 0).then_some(spec)
+pub(super) fn activation(x: Term, f: Activation) -> Option<Term> {
+    x.then(Activate(f))
 }
 
-/// Steps that each work on the results of the one before.
-pub(super) struct Translation(SmallVec<[Step; 2]>);
-
-#[derive(Debug)]
-enum Step {
-    Call(Call),
-    View(View),
-    /// Of values and their indices, keeps the indices.
-    Indices,
+pub(super) fn gelu_backward(x: Term, grad: Term) -> Option<Term> {
+    let is_uniform = x.dtype() == grad.dtype();
+    Term::call(ActivateBackward(Activation::Gelu), [grad, x]).filter(|_| is_uniform)
 }
 
-impl Translation {
-    fn call(call: impl Into<Call>) -> Self {
-        Self(smallvec![Step::Call(call.into())])
+pub(crate) fn softmax(x: Term, dim: usize, form: SoftmaxForm) -> Option<Term> {
+    let dtype = x.dtype();
+    x.then(Softmax { dim, form, dtype })
+}
+
+pub(crate) fn layer_norm(
+    x: Term,
+    weight: Option<Term>,
+    bias: Option<Term>,
+    eps: f64,
+) -> Option<Term> {
+    let (dims, has_weight, has_bias) =
+        (DimSet::one(x.shape().len() - 1), weight.is_some(), bias.is_some());
+    let operands = [x].into_iter().chain(weight).chain(bias);
+    Term::call(LayerNorm { dims, eps, has_weight, has_bias }, operands)
+}
+
+pub(crate) fn arithmetic(a: Term, binary: Binary, b: Term) -> Option<Term> {
+    Term::call(Arithmetic { binary, scalar: None }, [a, b])
+}
+
+/// Burn rounds the scalar to the dtype of `x` first.
+pub(super) fn with_scalar(x: Term, binary: Binary, scalar: Scalar) -> Option<Term> {
+    let scalar = Some(match x.dtype() {
+        DType::F16 => f16::from_f32(scalar.elem()).into(),
+        DType::BF16 => bf16::from_f32(scalar.elem()).into(),
+        _ => scalar.elem(),
+    });
+    x.then(Arithmetic { binary, scalar })
+}
+
+pub(super) fn mask_fill(x: Term, mask: Term, value: Scalar) -> Option<Term> {
+    Term::call(MaskedFill { value: value.elem(), factor: 1.0 }, [x, mask])
+}
+
+pub(super) fn cat(pieces: Vec<Term>, dim: usize) -> Option<Term> {
+    let (mut starts, mut len) = (Vec::new(), 0usize);
+    for piece in &pieces {
+        starts.push(len);
+        len = len.checked_add(*piece.shape().get(dim)?)?;
     }
+    Term::call(Join { dim, len, starts }, pieces)
+}
 
-    fn view(view: View) -> Self {
-        Self(smallvec![Step::View(view)])
+/// `a b + c`. The batch dims of `a` and `b` broadcast, and `c` broadcasts to the result.
+pub(crate) fn product(a: Term, b: Term, c: Option<Term>) -> Option<Term> {
+    let (batch_a, &[m, k]) = a.shape().split_last_chunk()?;
+    let (batch_b, &[depth, n]) = b.shape().split_last_chunk()?;
+    let is_uniform = c.iter().chain([&b]).all(|x| x.dtype() == a.dtype());
+    let batch = broadcast(batch_a, batch_b).filter(|_| is_uniform)?;
+    let stacked = |matrix: [usize; 2]| [&batch[..], &matrix].concat();
+    let (settings, shape) = (Matmul::new(a.dtype()), stacked([m, n]));
+
+    // With one matrix on the right, the batch becomes more rows, and that matrix is read once.
+    let folds = |c: &Term| is_row(c.shape(), n) || c.shape() == shape;
+    if batch_b.iter().all(|&size| size == 1) && c.as_ref().is_none_or(folds) {
+        let c = c.map_or(Some(None), |c| rows(c).map(Some))?;
+        let factors = [rows(a)?, b.reshaped(&[depth, n])?];
+        return Term::call(settings, factors.into_iter().chain(c))?.reshaped(&shape);
     }
-
-    fn then(mut self, step: Step) -> Self {
-        self.0.push(step);
-        self
-    }
-
-    /// Runs the steps, and counts that.
-    ///
-    /// # Panics
-    /// If the device fails, as it may for want of memory: Burn's methods cannot return an error.
-    pub(super) fn run<B: AtenBackend>(
-        self,
-        counter: &'static Counter,
-        inputs: impl IntoIterator<Item = Primitive<B>>,
-    ) -> impl Iterator<Item = Primitive<B>> {
-        let labelled = |input| match input {
-            Primitive::Bool(x) => Primitive::Bool(B::labelled_bool(x)),
-            other => other,
-        };
-        let inputs: Primitives<B> = inputs.into_iter().map(labelled).collect();
-        let _span = counter.take(&self.0, inputs.iter().map(Primitive::shape));
-        let advance = |tensors: Primitives<B>, step: &Step| -> Checked<Primitives<B>> {
-            match step {
-                Step::Call(call) => B::call(call, tensors, None),
-                Step::View(view) => tensors.into_iter().map(|x| B::view(view, x)).collect(),
-                Step::Indices => Ok(tensors.into_iter().skip(1).collect()),
-            }
-        };
-        let results = named(counter.method, || self.0.iter().try_fold(inputs, advance));
-        results.unwrap_or_else(|error| panic!("{error}")).into_iter()
-    }
+    let factors = [a.expanded(&stacked([m, k]))?, b.expanded(&stacked([depth, n]))?];
+    Term::call(settings, factors.into_iter().chain(c))
 }
 
-pub(super) fn gelu(x: &Spec) -> Option<Translation> {
-    x.dtype.is_float().then(|| Translation::call(Activate(Activation::Gelu)))
+/// Whether this is the shape of `len` elements along the last dim.
+pub(crate) fn is_row(shape: &[usize], len: usize) -> bool {
+    shape.last() == Some(&len) && shape.iter().product::<usize>() == len
 }
 
-/// Burn's chain of operators would broadcast; our kernel does not.
-pub(super) fn gelu_backward(x: &Spec, grad: &Spec) -> Option<Translation> {
-    (x == grad).then(|| Translation::call(ActivateBackward(Activation::Gelu)))
+/// `xᵀ grad`, summed over the batch.
+pub(crate) fn weight_gradient(x: Term, grad: Term) -> Option<Term> {
+    product(rows(x)?.transposed()?, rows(grad)?, None)
 }
 
-pub(super) fn softmax(x: &Spec, dim: usize, form: SoftmaxForm) -> Option<Translation> {
-    (dim < x.shape.len()).then(|| Translation::call(Softmax { dim, form, dtype: x.dtype }))
+pub(super) fn bias_gradient(grad: Term) -> Option<Term> {
+    let len = *grad.shape().last()?;
+    sum(rows(grad)?, Some(&[0]))?.reshaped(&[len])
 }
 
-pub(super) fn extremum(x: &Spec, dim: Option<usize>, side: Side) -> Option<Translation> {
-    reduce(x, dim, |dims| Extrema { dims, side: Some(side), nans_tie: false })
+/// As one matrix, with a row for each position of its leading dims.
+fn rows(x: Term) -> Option<Term> {
+    let (&len, leading) = x.shape().split_last()?;
+    let shape = [leading.iter().product(), len];
+    x.reshaped(&shape)
 }
 
-pub(super) fn max_abs(x: &Spec, dim: Option<usize>) -> Option<Translation> {
-    reduce(x, dim, |dims| Norm { dims, p: f64::INFINITY, dtype: x.dtype })
+pub(super) fn sum(x: Term, dims: Option<&[usize]>) -> Option<Term> {
+    reduce(x, dims, |dims| Sum { dims })
+}
+
+pub(super) fn mean(x: Term, dims: Option<&[usize]>) -> Option<Term> {
+    reduce(x, dims, |dims| Mean { dims })
+}
+
+pub(super) fn extremum(x: Term, dims: Option<&[usize]>, side: Side) -> Option<Term> {
+    reduce(x, dims, |dims| Extrema { dims, side: Some(side), nans_tie: false })
+}
+
+pub(super) fn max_abs(x: Term, dims: Option<&[usize]>) -> Option<Term> {
+    let dtype = x.dtype();
+    reduce(x, dims, |dims| Norm { dims, p: f64::INFINITY, dtype })
 }
 
 /// `index`, or else the dtype of `x`, if that holds every position of `dim`.
-pub(super) fn index_dtype(x: &Spec, dim: usize, index: Option<IntDType>) -> Option<DType> {
-    let index = index.map_or(Ok(x.dtype), |index| from_burn(index.into())).ok()?;
-    index.can_index(*x.shape.get(dim)?).then_some(index)
+pub(super) fn index_dtype(x: &Term, dim: usize, index: Option<IntDType>) -> Option<DType> {
+    let index = index.map_or(Ok(x.dtype()), |index| from_burn(index.into())).ok()?;
+    index.can_index(*x.shape().get(dim)?).then_some(index)
 }
 
 /// Values and indices.
-pub(super) fn indexed(
-    x: &Spec,
-    dim: usize,
-    side: Side,
-    index: Option<IntDType>,
-) -> Option<Translation> {
-    let index = index_dtype(x, dim, index)?;
-    reduce(x, Some(dim), |dims| ArgExtremum { dims, side, index })
+pub(super) fn indexed(x: Term, dim: usize, side: Side, index: Option<IntDType>) -> Option<Term> {
+    let index = index_dtype(&x, dim, index)?;
+    reduce(x, Some(&[dim]), |dims| ArgExtremum { dims, side, index })
 }
 
-pub(super) fn indices(
-    x: &Spec,
-    dim: usize,
-    side: Side,
-    index: Option<IntDType>,
-) -> Option<Translation> {
-    Some(indexed(x, dim, side, index)?.then(Step::Indices))
+pub(super) fn indices(x: Term, dim: usize, side: Side, index: Option<IntDType>) -> Option<Term> {
+    Some(indexed(x, dim, side, index)?.result(1))
 }
 
-/// Burn keeps a reduced dim, and gives a reduction of all of them the shape `[1]`.
+/// Burn keeps the reduced `dims`. Without any it reduces them all, to the shape `[1]`.
 fn reduce<C: Into<Call>>(
-    x: &Spec,
-    dim: Option<usize>,
+    x: Term,
+    dims: Option<&[usize]>,
     call: impl FnOnce(DimSet) -> C,
-) -> Option<Translation> {
-    let rank = x.shape.len();
-    match dim {
-        Some(dim) => (dim < rank).then(|| Translation::call(call(DimSet::one(dim)))),
-        None => {
-            let flatten = Step::View(View::Reshape(smallvec![1]));
-            Some(Translation::call(call((0..rank).collect())).then(flatten))
-        }
+) -> Option<Term> {
+    let rank = x.shape().len();
+    match dims {
+        Some([]) => None,
+        Some(dims) => x.then(call(DimSet::distinct("dims", dims, rank).ok()?)),
+        None => x.then(call((0..rank).collect()))?.reshaped(&[1]),
     }
 }
 
-pub(super) fn flip(x: &Spec, axes: &[usize]) -> Option<Translation> {
-    View::flip(&x.shape, axes).ok().map(Translation::view)
+pub(super) fn flip(x: Term, axes: &[usize]) -> Option<Term> {
+    let view = View::flip(x.shape(), axes).ok()?;
+    x.viewed(view)
 }
 
-pub(super) fn reshape<B: AtenBackend>(x: &Spec, shape: &[usize]) -> Option<Translation> {
-    View::reshape(&x.shape, shape)
-        .ok()
-        .filter(|_| B::TAKES_OUR_VIEWS && !shape.is_empty())
-        .map(Translation::view)
+pub(super) fn reshape<B: AtenBackend>(x: Term, shape: &[usize]) -> Option<Term> {
+    x.reshaped(shape).filter(|_| B::TAKES_OUR_VIEWS && !shape.is_empty())
 }
 
 /// In Burn a negative step keeps the range of a positive one, and walks it from its end.
-pub(super) fn slice<B: AtenBackend>(x: &Spec, slices: &[Slice]) -> Option<Translation> {
+pub(super) fn slice<B: AtenBackend>(x: Term, slices: &[Slice]) -> Option<Term> {
     if !B::TAKES_OUR_VIEWS {
         return None;
     }
-    let whole: Spans = x.shape.iter().map(|&size| Span::run(0, size)).collect();
+    let whole: Spans = x.shape().iter().map(|&size| Span::run(0, size)).collect();
     let mut spans = whole.clone();
     for (span, slice) in spans.get_mut(..slices.len())?.iter_mut().zip(slices) {
         let (range, step) = (slice.to_range(span.len), slice.step.unsigned_abs());
@@ -172,11 +190,6 @@ pub(super) fn slice<B: AtenBackend>(x: &Spec, slices: &[Slice]) -> Option<Transl
         *span = Span { start, len, step: if len < 2 { 1 } else { step } };
     }
     let reversed: DimSet = (0..slices.len()).filter(|&dim| slices[dim].step < 0).collect();
-    Some(if reversed == DimSet::default() {
-        Translation::view(View::Slice(spans))
-    } else if spans == whole {
-        Translation::view(View::Flip(reversed))
-    } else {
-        Translation::view(View::Slice(spans)).then(Step::View(View::Flip(reversed)))
-    })
+    let x = if spans == whole { x } else { x.viewed(View::Slice(spans))? };
+    if reversed == DimSet::default() { Some(x) } else { x.viewed(View::Flip(reversed)) }
 }

@@ -1,36 +1,35 @@
 //! The server's half.
 
 use std::{
-    io,
-    net::{SocketAddr, TcpListener},
+    net::SocketAddr,
     panic::resume_unwind,
-    sync::mpsc,
+    sync::{Arc, mpsc},
     thread::{self, JoinHandle},
     time::Duration,
 };
 
 use burn::{
-    backend::DispatchDevice,
+    backend::{DispatchDevice, DispatchKindConversion, DispatchTensor},
     remote::{Credential, IrohIdentity, IrohRelays},
     tensor::Device,
 };
 use burn_aten_ops::{Checked, Error, ErrorKind, named};
+use burn_backend::DeviceOps;
 use burn_ir::BackendIr;
-use burn_remote::{
-    BURN_REMOTE_ALPN,
-    server::{BackendServer, TokenAuthorizer, WebSocketTransport},
-};
-use iroh::protocol::Router;
-use tokio::{net::TcpSocket, runtime::Runtime, sync::oneshot};
+use burn_remote::server::TokenAuthorizer;
+use burn_std::DeviceSettings;
+use tokio::{runtime, sync::watch};
 
-use super::{address::Address, endpoint, failed};
-use crate::{
-    adapters::remote::{CUSTOM_OP, execute},
-    decorator::Aten,
-    extension::AtenBackend,
+use super::{
+    failed,
+    graph::{Decorated, Interpreter},
+    handover::Tray,
+    session::Service,
+    transport,
 };
+use crate::extension::AtenBackend;
 
-/// How long a stopping server waits for the operators that its sessions have queued.
+/// How long a stopping server waits for the operators that its sessions are running.
 const GRACE: Duration = Duration::from_secs(5);
 
 /// Where a server listens, and whom it admits.
@@ -64,14 +63,14 @@ impl ServeOptions {
 }
 
 /// Serves the decorator over `inner`, a Flex, NdArray, wgpu or CUDA device, on threads of its own.
-/// Each client gets a session: its own tensors, and a thread whose failure ends only that session.
+/// Each client gets a session: its own tensors, and a thread of its own.
 ///
 /// It installs no logger and no signal handler. Refusals and failures go to the `log` crate.
 ///
 /// # Errors
 /// If `inner` is another kind of device, the token is empty, Iroh has no token, or the port is taken.
 pub fn serve(inner: &Device, options: ServeOptions) -> Result<Server, Error> {
-    named("serve", || Server::start(inner, options))
+    named("serve", || Server::start(inner, options, None))
 }
 
 /// A running server. Dropping it closes the port, ends the sessions and frees their tensors.
@@ -80,7 +79,7 @@ pub fn serve(inner: &Device, options: ServeOptions) -> Result<Server, Error> {
 pub struct Server {
     address: String,
     /// Dropped to stop the thread.
-    stop: Option<oneshot::Sender<()>>,
+    stop: Option<watch::Sender<()>>,
     thread: Option<JoinHandle<Checked<()>>>,
 }
 
@@ -98,57 +97,60 @@ impl Server {
         named("serve", || self.join())
     }
 
-    pub(super) fn start(inner: &Device, options: ServeOptions) -> Checked<Self> {
+    /// Only a server with a `tray` hands tensors to this process as they are.
+    pub(super) fn start(
+        inner: &Device,
+        options: ServeOptions,
+        tray: Option<Arc<Tray>>,
+    ) -> Checked<Self> {
         // The autodiff graph is the client's.
-        let inner = inner.clone().without_autodiff();
-        match inner.as_dispatch() {
+        let device = inner.clone().without_autodiff().as_dispatch().clone();
+        let (settings, new_interpreter) = match &device {
             #[cfg(feature = "flex")]
-            DispatchDevice::Flex(device) => Self::spawn::<burn::backend::Flex>(device, options),
+            DispatchDevice::Flex(device) => backend::<burn::backend::Flex>(device),
             #[cfg(feature = "ndarray")]
             #[allow(deprecated)]
-            DispatchDevice::NdArray(device) => {
-                Self::spawn::<burn::backend::NdArray>(device, options)
-            }
+            DispatchDevice::NdArray(device) => backend::<burn::backend::NdArray>(device),
             #[cfg(any(feature = "wgpu", feature = "cuda"))]
-            DispatchDevice::Cube(device) => Self::spawn::<burn::backend::Cube>(device, options),
+            DispatchDevice::Cube(device) => backend::<burn::backend::Cube>(device),
             _ => {
                 let expected = "a local device whose feature of burn-aten is on";
-                Err(ErrorKind::invalid("inner", expected, format!("{inner:?}")))
+                return Err(ErrorKind::invalid("inner", expected, format!("{inner:?}")));
             }
-        }
-    }
-
-    fn spawn<B: AtenBackend + BackendIr>(
-        device: &B::Device,
-        options: ServeOptions,
-    ) -> Checked<Self> {
-        // Every session holds the handler, so this channel closes when the last one has ended.
-        let (held, released) = mpsc::channel::<()>();
-        let mut server = BackendServer::<Aten<B>>::new([device.clone()]).with_custom_op(
-            CUSTOM_OP,
-            move |handles, operation, device| {
-                let _held = &held;
-                execute::<Aten<B>>(handles, operation, device);
-            },
-        );
-        if let Some(token) = options.token.clone() {
-            let empty = |_| ErrorKind::invalid("token", "a secret", "empty");
-            server = server.with_authorizer(TokenAuthorizer::new(token).map_err(empty)?);
-        } else if options.uses_iroh() {
+        };
+        let authorizer = options.token.clone().map(TokenAuthorizer::new).transpose();
+        let authorizer =
+            authorizer.map_err(|_| ErrorKind::invalid("token", "a secret", "empty"))?;
+        if authorizer.is_none() && options.uses_iroh() {
             return Err(ErrorKind::invalid("token", "given to serve over Iroh", "missing"));
         }
 
-        let (stop, stopped) = oneshot::channel();
+        let (stop, stopped) = watch::channel(());
+        // Every session holds a sender, so this channel closes when the last one has ended.
+        let (running, ended) = mpsc::channel();
+        let service = Service {
+            device,
+            settings,
+            new_interpreter,
+            authorizer,
+            tray,
+            stopped,
+            shelf: Arc::default(),
+            _running: running,
+        };
         let (ready, listening) = mpsc::channel();
         let run = move || {
-            let runtime = Runtime::new().map_err(failed("cannot start the server's threads"))?;
+            // Sessions have threads of their own, and leave this one only the sockets to watch.
+            let runtime =
+                runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
+            let runtime = runtime.map_err(failed("cannot start the server's threads"))?;
             let outcome = if options.uses_iroh() {
-                runtime.block_on(over_iroh(server, options, ready, stopped))
+                runtime.block_on(transport::over_iroh(service, options, ready))
             } else {
-                runtime.block_on(over_websocket(server, options.listen, ready, stopped))
+                runtime.block_on(transport::over_websocket(service, options.listen, ready))
             };
             drop(runtime);
-            let _ = released.recv_timeout(GRACE);
+            let _ = ended.recv_timeout(GRACE);
             outcome
         };
         let thread = thread::Builder::new().name("burn-aten-server".into()).spawn(run);
@@ -178,46 +180,12 @@ impl Drop for Server {
     }
 }
 
-async fn over_websocket<B: BackendIr>(
-    server: BackendServer<B>,
-    listen: SocketAddr,
-    ready: mpsc::Sender<Address>,
-    stopped: oneshot::Receiver<()>,
-) -> Checked<()> {
-    let (listener, socket) = bind(listen).map_err(failed(format!("cannot listen on {listen}")))?;
-    let _ = ready.send(Address::WebSocket(socket));
-    tokio::select! {
-        served = server.serve_async(WebSocketTransport::from_listener(listener)) => {
-            served.map_err(failed("the server stopped"))
-        }
-        _ = stopped => Ok(()),
-    }
-}
+pub(super) type NewInterpreter = Box<dyn Fn() -> Box<dyn Interpreter> + Send + Sync>;
 
-fn bind(listen: SocketAddr) -> io::Result<(TcpListener, SocketAddr)> {
-    let socket = if listen.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    // Burn leaves Nagle's algorithm on at this end, where a reply that follows another can then wait
-    // for a delayed acknowledgement. Accepted sockets inherit the setting.
-    socket.set_nodelay(true)?;
-    // A restarted server gets its port back at once. On Windows this would let others take it.
-    socket.set_reuseaddr(cfg!(unix))?;
-    socket.bind(listen)?;
-    let bound = socket.local_addr()?;
-    Ok((socket.listen(128)?.into_std()?, bound))
-}
-
-async fn over_iroh<B: BackendIr>(
-    server: BackendServer<B>,
-    options: ServeOptions,
-    ready: mpsc::Sender<Address>,
-    stopped: oneshot::Receiver<()>,
-) -> Checked<()> {
-    let ServeOptions { listen, relays, identity, .. } = options;
-    let bound = endpoint::bind(Some(listen), &relays, identity.as_ref()).await?;
-    let protocol = server.into_protocol(&bound).map_err(failed("cannot serve"))?;
-    let (id, direct) = (bound.id(), bound.bound_sockets().first().map(ToString::to_string));
-    let router = Router::builder(bound).accept(BURN_REMOTE_ALPN, protocol).spawn();
-    let _ = ready.send(Address::Iroh { id, direct, relays });
-    let _ = stopped.await;
-    router.shutdown().await.map_err(failed("cannot close the connections"))
+fn backend<B: AtenBackend + BackendIr>(device: &B::Device) -> (DeviceSettings, NewInterpreter)
+where
+    DispatchTensor: DispatchKindConversion<B>,
+{
+    let device = device.clone();
+    (device.defaults(), Box::new(move || Box::new(Decorated::<B>::new(device.clone()))))
 }

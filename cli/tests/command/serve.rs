@@ -139,7 +139,7 @@ fn bad_arguments_are_refused_before_they_reach_the_server() {
 }
 
 #[test]
-fn a_failure_on_the_server_ends_that_client_alone() {
+fn a_failure_on_the_server_spoils_only_its_own_result() {
     let server = Server::start(&[], None);
     let [culprit, bystander] = ["culprit", "bystander"].map(|name| server.client(name));
     let kept = Tensor::<1>::from_floats([4.0], &bystander);
@@ -150,7 +150,9 @@ fn a_failure_on_the_server_ends_that_client_alone() {
     server.log_until("a task panicked");
 
     assert_eq!(kept.into_scalar::<f32>(), 4.0);
-    assert_as_on_one_device(&model(0..2, &server.client("newcomer")), 0..2);
+    for device in [culprit, server.client("newcomer")] {
+        assert_as_on_one_device(&model(0..2, &device), 0..2);
+    }
 }
 
 #[test]

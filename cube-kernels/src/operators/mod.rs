@@ -5,6 +5,7 @@
 mod activation;
 mod adam_w;
 mod arg_extremum;
+mod arithmetic;
 mod attention;
 mod copy;
 mod cross_entropy;
@@ -16,6 +17,7 @@ mod integer_sum;
 mod join;
 mod layer_norm;
 mod logsumexp;
+mod masked_fill;
 mod masked_softmax;
 mod matmul;
 mod mean;

@@ -19,6 +19,8 @@ impl Rule {
             Task::Embed => Self { what: "embeddings", runs: 1, tolerance: 1e-5 },
             // The later losses depend on the gradients and on the optimizer's state.
             Task::Train => Self { what: "the first three losses", runs: 3, tolerance: 1e-3 },
+            Task::Encode => Self { what: "outputs", runs: 1, tolerance: 1e-4 },
+            Task::Fit => Self { what: "the first twenty losses", runs: 20, tolerance: 1e-3 },
             Task::Prompt => Self { what: "logits", runs: 1, tolerance: 1e-3 },
             Task::Decode => Self { what: "greedy tokens", runs: 1, tolerance: 0.0 },
         }

@@ -9,13 +9,15 @@ use anyhow::{Result, ensure};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde::{Deserialize, de::DeserializeOwned};
 
-use super::protocol::{Job, Task};
+use super::protocol::{Job, Sizes, Task};
 use crate::hub::{Hub, ModelFiles, parse_file};
 
 pub const ENCODER: &str = "sentence-transformers/all-MiniLM-L6-v2";
 pub const DECODER: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
 
 const LEARNING_RATE: f64 = 2e-5;
+/// Burn's own encoder starts untrained. At this rate twenty steps move its loss far.
+const UNCHANGED_LEARNING_RATE: f64 = 1e-3;
 /// BERT's id for padding.
 const PADDING: u32 = 0;
 
@@ -26,9 +28,11 @@ pub struct Case {
     /// The sentences, and the tokens in each.
     shape: [usize; 2],
     steps: usize,
+    sizes: Option<Sizes>,
 }
 
-pub fn cases(encoder: &str, decoder: &str, quick: bool) -> Vec<Case> {
+/// The rows of Burn's own encoder are there only if the `decorator` takes part.
+pub fn cases(encoder: &str, decoder: &str, quick: bool, decorator: bool) -> Vec<Case> {
     let (batch, long, short, steps) = if quick { (4, 8, 4, 3) } else { (16, 128, 32, 32) };
     let case = |model: &str, task, what: &str, shape, steps| Case {
         label: format!("{} {what}", short_name(model)),
@@ -36,14 +40,34 @@ pub fn cases(encoder: &str, decoder: &str, quick: bool) -> Vec<Case> {
         model: model.to_owned(),
         shape,
         steps,
+        sizes: None,
     };
-    vec![
+    let sizes = match quick {
+        true => Sizes { width: 16, inner: 32, heads: 2, layers: 1 },
+        false => Sizes { width: 256, inner: 1024, heads: 4, layers: 4 },
+    };
+    let unchanged = |task, what: &str, [batch, length]: [usize; 2]| Case {
+        sizes: Some(sizes),
+        ..case("burn::nn encoder", task, &format!("{what}, {batch} × {length}"), [batch, length], 1)
+    };
+    let (wide, deep) = ([batch / 2, long], [2, 4 * long]);
+    let mut cases = vec![
         case(encoder, Task::Embed, &format!("inference, {batch} × {long}"), [batch, long], 1),
         case(encoder, Task::Embed, &format!("inference, 1 × {short}"), [1, short], 1),
         case(encoder, Task::Train, &format!("training step, {batch} × {long}"), [batch, long], 1),
         case(decoder, Task::Prompt, &format!("prompt of {long} tokens"), [1, long], 1),
         case(decoder, Task::Decode, "decoding, per token", [1, 8], steps),
-    ]
+    ];
+    if decorator {
+        cases.extend([
+            unchanged(Task::Encode, "inference", wide),
+            unchanged(Task::Encode, "inference", deep),
+            unchanged(Task::Encode, "inference", [1, short / 2]),
+            unchanged(Task::Fit, "training step", wide),
+            unchanged(Task::Fit, "training step", deep),
+        ]);
+    }
+    cases
 }
 
 fn short_name(model: &str) -> &str {
@@ -70,7 +94,12 @@ impl Case {
 
     /// Downloads the model if need be, and draws the tokens, which are the same in every run.
     pub fn job(&self) -> Result<Job> {
-        let Self { task, shape: [batch, length], steps, .. } = *self;
+        let Self { task, shape: [batch, length], steps, sizes, .. } = *self;
+        if sizes.is_some() {
+            let (model, files, mask) = Default::default();
+            let (ids, learning_rate) = (vec![vec![0; length]; batch], UNCHANGED_LEARNING_RATE);
+            return Ok(Job { task, model, files, sizes, ids, mask, steps, learning_rate });
+        }
         let model = Hub::from_env().open(&self.model)?;
         let config = model.get("config.json")?;
         let Limits { vocab_size, max_position_embeddings: context } = read(&config)?;
@@ -94,7 +123,7 @@ impl Case {
 
         let files = [vec![config], weight_files(&model)?].concat();
         let model = self.model.clone();
-        Ok(Job { task, model, files, ids, mask, steps, learning_rate: LEARNING_RATE })
+        Ok(Job { task, model, files, sizes, ids, mask, steps, learning_rate: LEARNING_RATE })
     }
 }
 

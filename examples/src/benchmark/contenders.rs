@@ -9,9 +9,12 @@ use burn_aten_bench::{
     worker::Worker,
 };
 
+use super::protocol::Task;
+
 pub const OURS: &str = "ours";
 pub const TORCH: &str = "PyTorch";
 pub const STOCK: &str = "stock";
+pub const DECORATED: &str = "decorated";
 
 pub struct Contender<'a> {
     pub name: &'static str,
@@ -29,6 +32,11 @@ enum Program<'a> {
         device: &'a str,
     },
     Torch(&'a Torch, &'static Allocator),
+}
+
+/// Whether stock Burn's code also runs on the decorator, which is over Flex.
+pub fn has_decorator(options: &Options) -> bool {
+    cfg!(feature = "remote") && options.device.device == "flex"
 }
 
 /// Ours come first. The one after them is the reference, whose outputs the others must match.
@@ -55,10 +63,18 @@ pub fn contenders<'a>(options: &'a Options, torch: Option<&'a Torch>) -> Vec<Con
     if !options.no_stock {
         all.push(burn("stock Burn", STOCK, "stock"));
     }
+    if has_decorator(options) {
+        let program = Program::Burn { ops: "stock", device: DECORATED };
+        all.push(Contender { program, ..burn("the decorator", DECORATED, "stock") });
+    }
     all
 }
 
 impl Contender<'_> {
+    pub fn takes_part(&self, task: Task) -> bool {
+        if self.stored { task == Task::Decode } else { self.column != OURS || !task.is_unchanged() }
+    }
+
     /// Starts a fresh worker, with as many threads as this process has.
     pub fn spawn(&self) -> Result<Worker> {
         match self.program {

@@ -44,6 +44,8 @@ pub struct Entry {
 pub struct Row {
     pub label: String,
     pub task: Task,
+    /// The tokens of one run.
+    pub tokens: usize,
     /// Our weights are as stored, and the others' are f32.
     pub stored: bool,
     /// Whose outputs the others were held against.
@@ -65,7 +67,17 @@ impl Row {
 
     /// How many times as fast as a column ours is.
     pub fn speedup(&self, column: &str) -> Option<f64> {
-        Some(self.best(column)?.seconds? / self.best(OURS)?.seconds?)
+        self.ratio(OURS, column)
+    }
+
+    /// How many times as fast as the column `other` the column `this` is.
+    pub fn ratio(&self, this: &str, other: &str) -> Option<f64> {
+        Some(self.best(other)?.seconds? / self.best(this)?.seconds?)
+    }
+
+    /// The peak memory of the column `this` over that of the column `other`.
+    pub fn memory_ratio(&self, this: &str, other: &str) -> Option<f64> {
+        Some(self.leanest(this)?.peak_memory? as f64 / self.leanest(other)?.peak_memory? as f64)
     }
 
     pub fn share_of_bandwidth(&self) -> Option<f64> {
@@ -90,7 +102,7 @@ pub struct Bench<'a> {
 impl Bench<'_> {
     /// The case's row, and another for each contender with stored weights.
     pub fn measure(&self, case: &Case, job: &Job) -> Result<Vec<Row>> {
-        let takes_part = |contender: &&Contender| !contender.stored || job.task == Task::Decode;
+        let takes_part = |contender: &&Contender| contender.takes_part(job.task);
         let contenders: Vec<&Contender> = self.contenders.iter().filter(takes_part).collect();
         let mut workers =
             contenders.iter().map(|contender| contender.spawn()).collect::<Result<Vec<_>>>()?;
@@ -108,8 +120,8 @@ impl Bench<'_> {
             profile(job, &mut workers, &mut entries)?;
         }
 
-        let row =
-            |label, stored, entries| Row { label, task: job.task, stored, reference, entries };
+        let (task, tokens) = (job.task, job.ids.concat().len());
+        let row = |label, stored, entries| Row { label, task, tokens, stored, reference, entries };
         let mut rows = vec![row(case.label.clone(), false, Vec::new())];
         for (contender, entry) in contenders.iter().zip(&entries) {
             if contender.stored {
@@ -208,7 +220,14 @@ mod tests {
     fn row(our_loss: f64) -> Row {
         let entries =
             vec![entry(OURS, 1.0, our_loss), entry(TORCH, 3.0, 2.0), entry(TORCH, 2.0, 2.0)];
-        Row { label: String::new(), task: Task::Train, stored: false, reference: TORCH, entries }
+        Row {
+            label: String::new(),
+            task: Task::Train,
+            tokens: 1,
+            stored: false,
+            reference: TORCH,
+            entries,
+        }
     }
 
     #[test]

@@ -7,6 +7,7 @@
 mod agreement;
 mod catalog;
 mod contenders;
+mod encoder;
 mod measure;
 mod protocol;
 mod report;
@@ -33,7 +34,8 @@ const SCRIPT: Script = Script {
 /// the time goes.
 ///
 /// Times are the best of several, in f32 unless a row says otherwise. A ratio above 1 means that
-/// burn-aten is faster. Outputs that disagree fail the run; a missed target does not.
+/// burn-aten is faster. Outputs that disagree fail the run; a missed target does not. With the
+/// feature `remote`, stock Burn's code runs on the decorator too.
 #[derive(Debug, Parser)]
 #[command(name = "bench_models")]
 pub struct Args {
@@ -67,7 +69,8 @@ pub fn run(args: &Args) -> Result<()> {
 
 fn compare(args: &Args) -> Result<()> {
     let options = &args.options;
-    let mut cases = catalog::cases(&args.encoder, &args.decoder, options.quick);
+    let decorator = contenders::has_decorator(options);
+    let mut cases = catalog::cases(&args.encoder, &args.decoder, options.quick, decorator);
     cases.retain(|case| options.selects(|words| case.matches(words)));
     ensure!(
         !cases.is_empty(),

@@ -19,6 +19,27 @@ pub enum Task {
     Prompt,
     /// Reads a prompt, which is not timed, and gives the greedy tokens that follow.
     Decode,
+    /// Gives the output of the framework's own transformer encoder.
+    Encode,
+    /// Takes one step of AdamW on that encoder, and gives the loss before it.
+    Fit,
+}
+
+impl Task {
+    /// Whether its model is the framework's own, which has no form with our functions.
+    pub fn is_unchanged(self) -> bool {
+        matches!(self, Self::Encode | Self::Fit)
+    }
+}
+
+/// Those of the framework's own encoder.
+#[derive(Clone, Copy, Deserialize, Serialize)]
+pub struct Sizes {
+    pub width: usize,
+    /// The width inside the feed-forward layers.
+    pub inner: usize,
+    pub heads: usize,
+    pub layers: usize,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -28,6 +49,8 @@ pub struct Job {
     pub model: String,
     /// Its configuration and weights on this machine.
     pub files: Vec<PathBuf>,
+    /// For the framework's own encoder, which has no files, and takes only the shape of `ids`.
+    pub sizes: Option<Sizes>,
     /// Sentences of one length.
     pub ids: Vec<Vec<u32>>,
     /// True for a real token, and false for padding.

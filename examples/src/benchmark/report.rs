@@ -10,7 +10,7 @@ use burn_aten_bench::{
 
 use super::{
     agreement::Rule,
-    contenders::{Contender, OURS, TORCH},
+    contenders::{Contender, DECORATED, OURS, STOCK, TORCH},
     measure::Row,
 };
 
@@ -43,9 +43,14 @@ impl Report {
         let time = |column: &&str| row.best(column)?.seconds.map(duration);
         let ratio = |column: &&str| row.speedup(column).map(|ratio| format!("{ratio:.2}×"));
         let bandwidth = row.share_of_bandwidth();
+        let decorated = |other| {
+            row.ratio(DECORATED, other).map(|ratio| format!("{DECORATED} {ratio:.2}× {other}"))
+        };
         let notes = [
             row.disagreement().map(|_| "WRONG".to_owned()),
             bandwidth.map(|share| format!("{} of read bandwidth", percent(share))),
+            decorated(TORCH),
+            decorated(STOCK),
         ];
         let mut cells = vec![row.label.clone()];
         cells.extend(self.columns.iter().map(time).map(or_dash));
@@ -138,10 +143,11 @@ fn shares(profile: &Profile, rest: &str) -> Vec<[String; 3]> {
 fn agreement(row: &Row) -> String {
     let Rule { what, tolerance, .. } = Rule::of(row.task);
     let reference = row.reference;
-    let gap = row.best(OURS).map_or(0.0, |ours| ours.agreement.largest_gap);
+    let ours = [OURS, DECORATED].into_iter().filter_map(|column| row.best(column));
+    let gap = ours.map(|entry| entry.agreement.largest_gap).fold(0.0, f64::max);
     let outcome = match row.disagreement() {
         Some(how) => format!("WRONG, {how}"),
-        None if reference == OURS => {
+        None if row.entries.iter().all(|entry| matches!(entry.column, OURS | DECORATED)) => {
             format!("{what} are finite, and no other library checked them")
         }
         None if tolerance == 0.0 => format!("{what} equal those of {reference}"),

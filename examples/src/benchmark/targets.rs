@@ -6,9 +6,9 @@ use burn_aten_bench::targets::{
 };
 
 use super::{
-    contenders::{OURS, TORCH},
+    contenders::{DECORATED, OURS, STOCK, TORCH},
     measure::Row,
-    protocol::Task::{self, Decode, Embed, Prompt, Train},
+    protocol::Task::{self, Decode, Embed, Encode, Fit, Prompt, Train},
 };
 
 type Figure = fn(&Row) -> Option<f64>;
@@ -23,12 +23,29 @@ const TARGETS: &[(&str, &[Task], Goal, Figure)] = &[
     ("peak memory over PyTorch's, worst row", &[Embed, Train, Prompt, Decode], AtMost(1.0), memory),
 ];
 
+const DECORATOR_TARGETS: &[(&str, &[Task], Goal, Figure)] = &[
+    ("the decorator's inference against PyTorch, worst row", &[Encode], AtLeast(0.9), |row| {
+        row.ratio(DECORATED, TORCH).filter(|_| row.tokens > FEW_TOKENS)
+    }),
+    ("its training step against PyTorch, worst row", &[Fit], AtLeast(0.75), |row| {
+        row.ratio(DECORATED, TORCH)
+    }),
+    ("that step's peak memory over stock's, worst row", &[Fit], AtMost(0.8), |row| {
+        row.memory_ratio(DECORATED, STOCK)
+    }),
+    ("its inference on 16 tokens against stock", &[Encode], AtLeast(1.0), |row| {
+        row.ratio(DECORATED, STOCK).filter(|_| row.tokens <= FEW_TOKENS)
+    }),
+];
+
+const FEW_TOKENS: usize = 16;
+
 fn over_torch(row: &Row) -> Option<f64> {
     row.speedup(TORCH)
 }
 
 fn memory(row: &Row) -> Option<f64> {
-    Some(row.leanest(OURS)?.peak_memory? as f64 / row.leanest(TORCH)?.peak_memory? as f64)
+    row.memory_ratio(OURS, TORCH)
 }
 
 pub fn judge(rows: &[Row]) -> Vec<Verdict> {
@@ -39,5 +56,6 @@ pub fn judge(rows: &[Row]) -> Vec<Verdict> {
             rows.filter_map(|row| Some((figure(row)?, row.label.as_str()))).collect(),
         )
     };
-    TARGETS.iter().map(verdict).collect()
+    let has_decorator = rows.iter().any(|row| row.task.is_unchanged());
+    TARGETS.iter().chain(DECORATOR_TARGETS.iter().filter(|_| has_decorator)).map(verdict).collect()
 }

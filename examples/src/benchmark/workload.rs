@@ -6,7 +6,10 @@ use burn::{
     tensor::{Bool, Device, Int, Tensor, TensorData},
 };
 
-use super::protocol::{Job, Task, Weights};
+use super::{
+    encoder::Encoder,
+    protocol::{Job, Task, Weights},
+};
 use crate::{
     bert::{Bert, BertConfig, FineTuning},
     hub::Hub,
@@ -20,12 +23,19 @@ pub enum Workload {
     Train { tuning: Box<FineTuning>, ids: Tensor<2, Int>, mask: Tensor<2, Bool>, rate: f64 },
     Prompt { model: Box<Llama>, ops: Ops, ids: Tensor<2, Int> },
     Decode { model: Box<Llama>, ops: Ops, prompt: Vec<u32>, steps: usize },
+    Encode(Box<Encoder>),
+    Fit(Box<Encoder>),
 }
 
 impl Workload {
     pub fn load(job: &Job, ops: Ops, stored: bool, device: Device) -> Result<Self> {
-        let files = Hub::from_env().open(&job.model)?;
         let shape = [job.ids.len(), job.ids.first().map_or(0, Vec::len)];
+        match job.task {
+            Task::Encode => return Ok(Self::Encode(Encoder::new(job, shape, device)?.into())),
+            Task::Fit => return Ok(Self::Fit(Encoder::new(job, shape, device)?.into())),
+            _ => {}
+        }
+        let files = Hub::from_env().open(&job.model)?;
         let ids = TensorData::new(job.ids.concat(), shape).convert::<i32>();
         let ids = Tensor::<2, Int>::from_data(ids, &device);
         let mask = Tensor::<2, Bool>::from_data(TensorData::new(job.mask.concat(), shape), &device);
@@ -45,9 +55,7 @@ impl Workload {
                 Self::Train { tuning, ids, mask, rate: job.learning_rate }
             }
             Task::Prompt => Self::Prompt { model: llama()?, ops, ids },
-            Task::Decode => {
-                Self::Decode { model: llama()?, ops, prompt: job.ids.concat(), steps: job.steps }
-            }
+            _ => Self::Decode { model: llama()?, ops, prompt: job.ids.concat(), steps: job.steps },
         })
     }
 
@@ -79,6 +87,14 @@ impl Workload {
                 start();
                 let tokens = first.into_iter().chain(tokens.take(*steps));
                 tokens.map(|token| token.map(|token| token as f32)).collect()
+            }
+            Self::Encode(encoder) => {
+                start();
+                encoder.infer()
+            }
+            Self::Fit(encoder) => {
+                start();
+                Ok(vec![encoder.step()?])
             }
         }
     }

@@ -1,6 +1,7 @@
 //! The weights of attention from its scores, where those are held whole: on a GPU, and with dropout.
 
 use super::{
+    masked_fill::holds_truths,
     prelude::*,
     scale::Scale,
     softmax::{Softmax, SoftmaxBackward, SoftmaxForm},
@@ -31,9 +32,8 @@ impl Operator for MaskedSoftmax {
         }
         if let Some(mask) = inputs.get(1) {
             check::broadcasts("attn_mask", mask, &scores.shape)?;
-            // A GPU stores bools as these integers.
             let (fits, expected) = match self.bool_mask {
-                true => (matches!(mask.dtype, DType::Bool | DType::U8 | DType::U32), "bool"),
+                true => (holds_truths(mask.dtype), "bool"),
                 false => (mask.dtype.is_float(), "of a float dtype"),
             };
             if !fits {

@@ -10,6 +10,7 @@
 pub mod activation;
 pub mod adam_w;
 pub mod arg_extremum;
+pub mod arithmetic;
 pub mod attention;
 pub mod copy;
 pub mod cross_entropy;
@@ -21,6 +22,7 @@ pub mod integer_sum;
 pub mod join;
 pub mod layer_norm;
 pub mod logsumexp;
+pub mod masked_fill;
 pub mod masked_softmax;
 pub mod matmul;
 pub mod mean;

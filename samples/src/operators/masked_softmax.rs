@@ -1,11 +1,8 @@
 //! The softmax of attention's scores.
 
-use burn_aten_ops::{
-    DType,
-    operators::{masked_softmax::MaskedSoftmax, softmax::SoftmaxForm},
-};
+use burn_aten_ops::operators::{masked_softmax::MaskedSoftmax, softmax::SoftmaxForm};
 
-use super::{prelude::*, softmax::probabilities};
+use super::{masked_fill::truth, prelude::*, softmax::probabilities};
 
 impl Sampled for MaskedSoftmax {
     const TAKES_ANY_DTYPE: bool = false;
@@ -17,11 +14,7 @@ impl Sampled for MaskedSoftmax {
         }
         let repeated: DimSet = (0..shape.len() - 1).filter(|_| rng.one_in(2)).collect();
         let (scores, mask_shape) = (problem.tested(&shape), repeated.collapse(&shape));
-        // Every device can store truth values as `u32`.
-        let truth = match problem.mixed {
-            true => rng.pick(&[DType::Bool, DType::U8, DType::U32]),
-            false => DType::U32,
-        };
+        let truth = truth(problem, rng);
         let mut causal = vec![scores.clone()];
         causal.extend(rng.one_in(2).then(|| problem.other(&mask_shape, rng)));
         let bool_mask = rng.one_in(2);

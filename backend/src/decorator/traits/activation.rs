@@ -1,6 +1,6 @@
 //! Activations.
 
-use burn_aten_ops::operators::softmax::SoftmaxForm;
+use burn_aten_ops::operators::{activation::Activation, softmax::SoftmaxForm};
 use burn_backend::{
     Scalar,
     ops::{ActivationOps, FloatTensorOps},
@@ -9,14 +9,20 @@ use burn_backend::{
 
 use crate::{
     decorator::{Aten, translation},
-    extension::{AtenBackend, Primitive},
+    extension::AtenBackend,
 };
 
 impl<B: AtenBackend> ActivationOps<Self> for Aten<B> {
     take! {
-        gelu(x: Float) -> Float = translation::gelu(&x);
-        softmax(x: Float, dim: usize) -> Float = translation::softmax(&x, dim, SoftmaxForm::Plain);
-        log_softmax(x: Float, dim: usize) -> Float = translation::softmax(&x, dim, SoftmaxForm::Log);
+        gelu(x: Float) -> Float = translation::activation(x, Activation::Gelu);
+        gelu_backward(x: Float, grad: Float) -> Float = translation::gelu_backward(x, grad);
+        softmax(x: Float; dim: usize) -> Float = translation::softmax(x, dim, SoftmaxForm::Plain);
+        log_softmax(x: Float; dim: usize) -> Float = translation::softmax(x, dim, SoftmaxForm::Log);
+    }
+
+    take! {
+        if B::IS_CPU;
+        sigmoid(x: Float) -> Float = translation::activation(x, Activation::Sigmoid);
     }
 
     // `B`'s own would call `B`'s softmax.
@@ -24,21 +30,8 @@ impl<B: AtenBackend> ActivationOps<Self> for Aten<B> {
         Self::softmax(Self::float_neg(x), dim)
     }
 
-    fn gelu_backward(x: Float<B>, grad: Float<B>) -> Float<B> {
-        let specs = translation::spec(&x).zip(translation::spec(&grad));
-        let Some(translation) = specs.and_then(|(x, grad)| translation::gelu_backward(&x, &grad))
-        else {
-            return inner!(gelu_backward(x, grad));
-        };
-        let inputs = [grad, x].map(Primitive::<B>::Float);
-        match translation.run(counter!(Taken, gelu_backward), inputs).next() {
-            Some(Primitive::Float(result)) => result,
-            _ => unreachable!("a translation gives its method's results"),
-        }
-    }
-
     forward! {
-        (x: Float<B>) -> Float<B> { relu sigmoid log_sigmoid }
+        (x: Float<B>) -> Float<B> { relu log_sigmoid }
         (x: Float<B>, negative_slope: Scalar) -> Float<B> { leaky_relu }
         (x: Float<B>, y: Float<B>) -> Float<B> {
             relu_backward prelu sigmoid_backward log_sigmoid_backward

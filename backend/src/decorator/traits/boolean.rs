@@ -6,14 +6,19 @@ use burn_backend::{
     tensor::{BoolTensor as Bool, Device, FloatTensor as Float, IntTensor as Int},
 };
 
-use crate::{decorator::Aten, extension::AtenBackend};
+use crate::{
+    decorator::{Aten, translation},
+    extension::AtenBackend,
+};
 
 impl<B: AtenBackend> BoolTensorOps<Self> for Aten<B> {
     take! {
-        bool_flip(x: Bool, axes: &[usize]) -> Bool = translation::flip(&x, axes);
-        bool_reshape(x: Bool, shape: Shape) -> Bool = translation::reshape::<B>(&x, &shape);
-        bool_slice(x: Bool, slices: &[Slice]) -> Bool = translation::slice::<B>(&x, slices);
+        bool_flip(x: Bool; axes: &[usize]) -> Bool = translation::flip(x, axes);
+        bool_reshape(x: Bool; shape: Shape) -> Bool = translation::reshape::<B>(x, &shape);
+        bool_slice(x: Bool; slices: &[Slice]) -> Bool = translation::slice::<B>(x, slices);
     }
+
+    to_device!(bool_to_device: Bool);
 
     forward! {
         (x: Bool<B>) -> impl Future<Output = Result<TensorData, ExecutionError>> + Send {
@@ -23,7 +28,6 @@ impl<B: AtenBackend> BoolTensorOps<Self> for Aten<B> {
         (data: TensorData, device: &Device<B>) -> Bool<B> { bool_from_data }
         (x: Bool<B>, out_dtype: IntDType) -> Int<B> { bool_into_int }
         (x: Bool<B>, out_dtype: FloatDType) -> Float<B> { bool_into_float }
-        (x: Bool<B>, device: &Device<B>) -> Bool<B> { bool_to_device }
         (x: Bool<B>, mask: Bool<B>) -> impl Future<Output = Bool<B>> + 'static + Send {
             bool_mask_select
         }

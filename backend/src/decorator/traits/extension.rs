@@ -17,6 +17,7 @@ use crate::{
 
 impl<B: AtenBackend> AtenBackend for Aten<B> {
     const TAKES_OUR_VIEWS: bool = B::TAKES_OUR_VIEWS;
+    const IS_CPU: bool = B::IS_CPU;
 
     fn call(
         call: &Call,

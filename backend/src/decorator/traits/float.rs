@@ -1,6 +1,10 @@
 //! Operators on float tensors.
 
-use burn_aten_ops::operators::extrema::Side::{Max, Min};
+use burn_aten_ops::operators::{
+    arithmetic::Binary::{Add, Div, Mul, Sub},
+    extrema::Side::{Max, Min},
+    tanh::Tanh,
+};
 use burn_backend::{
     BoolDType, Distribution, ExecutionError, FloatDType, IntDType, Scalar, Shape, Slice,
     TensorData,
@@ -10,68 +14,103 @@ use burn_backend::{
     },
 };
 
-use crate::{decorator::Aten, extension::AtenBackend};
+use crate::{
+    decorator::{Aten, term::Term, translation},
+    extension::{AtenBackend, Primitive},
+};
 
 impl<B: AtenBackend> FloatTensorOps<Self> for Aten<B> {
     take! {
-        float_flip(x: Float, axes: &[usize]) -> Float = translation::flip(&x, axes);
-        float_reshape(x: Float, shape: Shape) -> Float = translation::reshape::<B>(&x, &shape);
-        float_slice(x: Float, slices: &[Slice]) -> Float = translation::slice::<B>(&x, slices);
+        float_flip(x: Float; axes: &[usize]) -> Float = translation::flip(x, axes);
+        float_reshape(x: Float; shape: Shape) -> Float = translation::reshape::<B>(x, &shape);
+        float_slice(x: Float; slices: &[Slice]) -> Float = translation::slice::<B>(x, slices);
 
-        float_max(x: Float) -> Float = translation::extremum(&x, None, Max);
-        float_max_dim(x: Float, dim: usize) -> Float = translation::extremum(&x, Some(dim), Max);
-        float_max_dim_with_indices(x: Float, dim: usize, index: IntDType) -> Float, Int
-            = translation::indexed(&x, dim, Max, Some(index));
-        float_argmax(x: Float, dim: usize, index: IntDType) -> Int
-            = translation::indices(&x, dim, Max, Some(index));
+        float_max(x: Float) -> Float = translation::extremum(x, None, Max);
+        float_max_dim(x: Float; dim: usize) -> Float = translation::extremum(x, Some(&[dim]), Max);
+        float_max_dim_with_indices(x: Float; dim: usize, index: IntDType) -> Float, Int
+            = translation::indexed(x, dim, Max, Some(index));
+        float_argmax(x: Float; dim: usize, index: IntDType) -> Int
+            = translation::indices(x, dim, Max, Some(index));
 
-        float_min(x: Float) -> Float = translation::extremum(&x, None, Min);
-        float_min_dim(x: Float, dim: usize) -> Float = translation::extremum(&x, Some(dim), Min);
-        float_min_dim_with_indices(x: Float, dim: usize, index: IntDType) -> Float, Int
-            = translation::indexed(&x, dim, Min, Some(index));
-        float_argmin(x: Float, dim: usize, index: IntDType) -> Int
-            = translation::indices(&x, dim, Min, Some(index));
+        float_min(x: Float) -> Float = translation::extremum(x, None, Min);
+        float_min_dim(x: Float; dim: usize) -> Float = translation::extremum(x, Some(&[dim]), Min);
+        float_min_dim_with_indices(x: Float; dim: usize, index: IntDType) -> Float, Int
+            = translation::indexed(x, dim, Min, Some(index));
+        float_argmin(x: Float; dim: usize, index: IntDType) -> Int
+            = translation::indices(x, dim, Min, Some(index));
 
-        float_max_abs(x: Float) -> Float = translation::max_abs(&x, None);
-        float_max_abs_dim(x: Float, dim: usize) -> Float = translation::max_abs(&x, Some(dim));
+        float_max_abs(x: Float) -> Float = translation::max_abs(x, None);
+        float_max_abs_dim(x: Float; dim: usize) -> Float = translation::max_abs(x, Some(&[dim]));
     }
+
+    // On a GPU, Burn has tuned the products, and fuses the others with their neighbours.
+    take! {
+        if B::IS_CPU;
+        float_matmul(a: Float, b: Float) -> Float = translation::product(a, b, None);
+
+        float_sum(x: Float) -> Float = translation::sum(x, None);
+        float_sum_dim(x: Float; dim: usize) -> Float = translation::sum(x, Some(&[dim]));
+        float_sum_dims(x: Float; dims: &[usize]) -> Float = translation::sum(x, Some(dims));
+        float_mean(x: Float) -> Float = translation::mean(x, None);
+        float_mean_dim(x: Float; dim: usize) -> Float = translation::mean(x, Some(&[dim]));
+
+        float_add(a: Float, b: Float) -> Float = translation::arithmetic(a, Add, b);
+        float_sub(a: Float, b: Float) -> Float = translation::arithmetic(a, Sub, b);
+        float_mul(a: Float, b: Float) -> Float = translation::arithmetic(a, Mul, b);
+        float_div(a: Float, b: Float) -> Float = translation::arithmetic(a, Div, b);
+        float_add_scalar(a: Float; b: Scalar) -> Float = translation::with_scalar(a, Add, b);
+        float_sub_scalar(a: Float; b: Scalar) -> Float = translation::with_scalar(a, Sub, b);
+        float_mul_scalar(a: Float; b: Scalar) -> Float = translation::with_scalar(a, Mul, b);
+        float_div_scalar(a: Float; b: Scalar) -> Float = translation::with_scalar(a, Div, b);
+
+        float_tanh(x: Float) -> Float = x.then(Tanh);
+        float_mask_fill(x: Float, mask: Bool; value: Scalar) -> Float
+            = translation::mask_fill(x, mask, value);
+    }
+
+    fn float_cat(tensors: Vec<Float<B>>, dim: usize) -> Float<B> {
+        let pieces =
+            tensors.iter().enumerate().map(|(at, x)| Term::of(at, x).filter(|_| B::IS_CPU));
+        let pieces: Option<Vec<Term>> = pieces.collect();
+        let Some(term) = pieces.and_then(|pieces| translation::cat(pieces, dim)) else {
+            return inner!(float_cat(tensors, dim));
+        };
+        let inputs = tensors.into_iter().map(Primitive::<B>::Float).collect();
+        counter!(Taken, float_cat).run_to_float(&term, inputs)
+    }
+
+    to_device!(float_to_device: Float);
 
     forward! {
         (x: Float<B>) -> impl Future<Output = Result<TensorData, ExecutionError>> + Send {
             float_into_data
         }
         (x: Float<B>) -> Float<B> {
-            float_neg float_recip float_transpose float_detach float_sum float_prod float_mean
-            float_exp float_log float_log1p float_sqrt float_abs float_cos float_sin float_tan
-            float_cosh float_sinh float_tanh float_acos float_acosh float_asin float_asinh
-            float_atan float_atanh float_round float_floor float_ceil float_trunc float_erf
-            float_sign
+            float_neg float_recip float_transpose float_detach float_prod float_exp float_log
+            float_log1p float_sqrt float_abs float_cos float_sin float_tan float_cosh float_sinh
+            float_acos float_acosh float_asin float_asinh float_atan float_atanh float_round
+            float_floor float_ceil float_trunc float_erf float_sign
         }
         (x: &Float<B>) -> bool { float_is_require_grad }
         (data: TensorData, device: &Device<B>) -> Float<B> { float_from_data }
-        (x: Float<B>, device: &Device<B>) -> Float<B> { float_to_device }
         (x: Float<B>, out_dtype: IntDType) -> Int<B> { float_into_int }
         (x: Float<B>, y: Float<B>) -> Float<B> {
-            float_add float_sub float_mul float_div float_remainder float_matmul float_powf
-            float_hypot float_atan2
+            float_remainder float_powf float_hypot float_atan2
         }
         (x: Float<B>, scalar: Scalar) -> Float<B> {
-            float_add_scalar float_clamp_min float_clamp_max float_sub_scalar float_mul_scalar
-            float_div_scalar float_remainder_scalar float_powi_scalar float_powi_scalar_impl
-            float_powf_scalar float_powf_scalar_impl
+            float_clamp_min float_clamp_max float_remainder_scalar float_powi_scalar
+            float_powi_scalar_impl float_powf_scalar float_powf_scalar_impl
         }
-        (x: Float<B>, dims: &[usize]) -> Float<B> { float_permute float_sum_dims }
+        (x: Float<B>, dims: &[usize]) -> Float<B> { float_permute }
         (x: Float<B>, y: Int<B>) -> Float<B> { float_gather_nd float_powi }
         (x: Float<B>, mask: Bool<B>) -> impl Future<Output = Float<B>> + 'static + Send {
             float_mask_select
         }
         (x: Float<B>, require_grad: bool) -> Float<B> { float_set_require_grad }
         (x: Float<B>, dim: usize) -> Float<B> {
-            float_sum_dim float_prod_dim float_mean_dim float_cumsum float_cumprod float_cummin
-            float_cummax
+            float_prod_dim float_cumsum float_cumprod float_cummin float_cummax
         }
         (x: Float<B>, dtype: FloatDType) -> Float<B> { float_cast }
-        (tensors: Vec<Float<B>>, dim: usize) -> Float<B> { float_cat }
         (x: Float<B>, out_dtype: BoolDType) -> Bool<B> {
             float_any float_all float_is_nan float_is_inf
         }
@@ -88,7 +127,6 @@ impl<B: AtenBackend> FloatTensorOps<Self> for Aten<B> {
         (x: Float<B>, dim: usize, indices: Int<B>) -> Float<B> { float_select }
         (x: Float<B>, slices: &[Slice], value: Float<B>) -> Float<B> { float_slice_assign }
         (x: Float<B>, mask: Bool<B>, value: Float<B>) -> Float<B> { float_mask_where }
-        (x: Float<B>, mask: Bool<B>, value: Scalar) -> Float<B> { float_mask_fill }
         (x: Float<B>, y: Float<B>, out_dtype: BoolDType) -> Bool<B> {
             float_equal float_not_equal float_greater float_greater_equal float_lower
             float_lower_equal

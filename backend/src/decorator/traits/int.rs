@@ -13,36 +13,35 @@ use burn_backend::{
 };
 
 use crate::{
-    decorator::{Aten, translation},
+    decorator::{Aten, term::Term, translation},
     extension::AtenBackend,
 };
 
 /// Gives indices along `dim` the dtype of `x`, if it can hold them. Burn's remote client takes them
 /// to have it, while Flex returns `i64`, and the next operator would fail on the difference.
 fn retyper<B: AtenBackend>(x: &Int<B>, dim: usize) -> impl FnOnce(Int<B>) -> Int<B> + use<B> {
-    let fits =
-        translation::spec(x).is_none_or(|x| translation::index_dtype(&x, dim, None).is_some());
+    let fits = Term::of(0, x).is_none_or(|x| translation::index_dtype(&x, dim, None).is_some());
     let dtype = x.dtype();
     move |indices| if fits { B::int_cast(indices, dtype.into()) } else { indices }
 }
 
 impl<B: AtenBackend> IntTensorOps<Self> for Aten<B> {
     take! {
-        int_flip(x: Int, axes: &[usize]) -> Int = translation::flip(&x, axes);
-        int_reshape(x: Int, shape: Shape) -> Int = translation::reshape::<B>(&x, &shape);
-        int_slice(x: Int, slices: &[Slice]) -> Int = translation::slice::<B>(&x, slices);
+        int_flip(x: Int; axes: &[usize]) -> Int = translation::flip(x, axes);
+        int_reshape(x: Int; shape: Shape) -> Int = translation::reshape::<B>(x, &shape);
+        int_slice(x: Int; slices: &[Slice]) -> Int = translation::slice::<B>(x, slices);
 
-        int_max(x: Int) -> Int = translation::extremum(&x, None, Max);
-        int_max_dim(x: Int, dim: usize) -> Int = translation::extremum(&x, Some(dim), Max);
-        int_max_dim_with_indices(x: Int, dim: usize) -> Int, Int
-            = translation::indexed(&x, dim, Max, None);
-        int_argmax(x: Int, dim: usize) -> Int = translation::indices(&x, dim, Max, None);
+        int_max(x: Int) -> Int = translation::extremum(x, None, Max);
+        int_max_dim(x: Int; dim: usize) -> Int = translation::extremum(x, Some(&[dim]), Max);
+        int_max_dim_with_indices(x: Int; dim: usize) -> Int, Int
+            = translation::indexed(x, dim, Max, None);
+        int_argmax(x: Int; dim: usize) -> Int = translation::indices(x, dim, Max, None);
 
-        int_min(x: Int) -> Int = translation::extremum(&x, None, Min);
-        int_min_dim(x: Int, dim: usize) -> Int = translation::extremum(&x, Some(dim), Min);
-        int_min_dim_with_indices(x: Int, dim: usize) -> Int, Int
-            = translation::indexed(&x, dim, Min, None);
-        int_argmin(x: Int, dim: usize) -> Int = translation::indices(&x, dim, Min, None);
+        int_min(x: Int) -> Int = translation::extremum(x, None, Min);
+        int_min_dim(x: Int; dim: usize) -> Int = translation::extremum(x, Some(&[dim]), Min);
+        int_min_dim_with_indices(x: Int; dim: usize) -> Int, Int
+            = translation::indexed(x, dim, Min, None);
+        int_argmin(x: Int; dim: usize) -> Int = translation::indices(x, dim, Min, None);
     }
 
     // Our norms take floats only, so the magnitudes are `B`'s.
@@ -74,6 +73,8 @@ impl<B: AtenBackend> IntTensorOps<Self> for Aten<B> {
         (values, retype(indices))
     }
 
+    to_device!(int_to_device: Int);
+
     forward! {
         (x: Int<B>) -> impl Future<Output = Result<TensorData, ExecutionError>> + Send {
             int_into_data
@@ -82,7 +83,6 @@ impl<B: AtenBackend> IntTensorOps<Self> for Aten<B> {
             int_square int_neg int_sum int_prod int_mean int_abs int_transpose int_sign bitwise_not
         }
         (data: TensorData, device: &Device<B>) -> Int<B> { int_from_data }
-        (x: Int<B>, device: &Device<B>) -> Int<B> { int_to_device }
         (x: Int<B>, out_dtype: FloatDType) -> Float<B> { int_into_float }
         (x: Int<B>, mask: Bool<B>) -> impl Future<Output = Int<B>> + 'static + Send {
             int_mask_select

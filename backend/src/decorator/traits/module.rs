@@ -1,4 +1,4 @@
-//! Convolution, pooling, attention and the other layers: all `B`'s.
+//! The layers. Convolution and pooling are `B`'s.
 
 use burn_backend::{
     IntDType,
@@ -11,9 +11,68 @@ use burn_backend::{
     tensor::{BoolTensor as Bool, FloatTensor as Float, IntTensor as Int},
 };
 
-use crate::{decorator::Aten, extension::AtenBackend};
+use crate::{
+    decorator::{Aten, attention, term::Term, translation},
+    extension::{AtenBackend, Primitive},
+};
+
+/// A term for each of the tensors that are there, or `None` if our kernels do not take one of them.
+fn inputs<B: AtenBackend>(
+    [x, weight]: [&Float<B>; 2],
+    bias: Option<&Float<B>>,
+) -> Option<(Term, Term, Option<Term>)> {
+    let bias = bias.map_or(Some(None), |bias| Term::of(2, bias).map(Some))?;
+    Some((Term::of(0, x)?, Term::of(1, weight)?, bias))
+}
 
 impl<B: AtenBackend> ModuleOps<Self> for Aten<B> {
+    take! {
+        if B::IS_CPU;
+        linear_x_backward(weight: Float, grad: Float) -> Float
+            = translation::product(grad, weight.transposed()?, None);
+        linear_weight_backward(x: Float, grad: Float) -> Float
+            = translation::weight_gradient(x, grad);
+        linear_bias_backward(grad: Float) -> Float = translation::bias_gradient(grad);
+    }
+
+    fn linear(x: Float<B>, weight: Float<B>, bias: Option<Float<B>>) -> Float<B> {
+        let terms = inputs::<B>([&x, &weight], bias.as_ref()).filter(|_| B::IS_CPU);
+        let Some(term) = terms.and_then(|(x, weight, bias)| translation::product(x, weight, bias))
+        else {
+            return inner!(linear(x, weight, bias));
+        };
+        let inputs = [x, weight].into_iter().chain(bias).map(Primitive::<B>::Float).collect();
+        counter!(Taken, linear).run_to_float(&term, inputs)
+    }
+
+    fn layer_norm(x: Float<B>, gamma: Float<B>, beta: Option<Float<B>>, epsilon: f64) -> Float<B> {
+        let Some(term) = inputs::<B>([&x, &gamma], beta.as_ref())
+            .and_then(|(x, gamma, beta)| translation::layer_norm(x, Some(gamma), beta, epsilon))
+        else {
+            return inner!(layer_norm(x, gamma, beta, epsilon));
+        };
+        let inputs = [x, gamma].into_iter().chain(beta).map(Primitive::<B>::Float).collect();
+        counter!(Taken, layer_norm).run_to_float(&term, inputs)
+    }
+
+    fn attention(
+        query: Float<B>,
+        key: Float<B>,
+        value: Float<B>,
+        mask: Option<Bool<B>>,
+        bias: Option<Float<B>>,
+        options: AttentionModuleOptions,
+    ) -> Float<B> {
+        let Some(term) =
+            attention::whole::<B>([&query, &key, &value], mask.as_ref(), bias.as_ref(), &options)
+        else {
+            return inner!(attention(query, key, value, mask, bias, options));
+        };
+        let visible = mask.map(|hidden| Primitive::Bool(attention::visible::<B>(hidden)));
+        let floats = [query, key, value].into_iter().chain(bias).map(Primitive::<B>::Float);
+        counter!(Taken, attention).run_to_float(&term, floats.chain(visible).collect())
+    }
+
     forward! {
         (x: Float<B>, gamma: Float<B>, beta: Float<B>, mean: Float<B>, variance: Float<B>,
          epsilon: f64) -> Float<B> { batch_norm }
@@ -27,12 +86,9 @@ impl<B: AtenBackend> ModuleOps<Self> for Aten<B> {
         (weights: Float<B>, output_grad: Float<B>, indices: Int<B>) -> Float<B> {
             embedding_backward
         }
-        (x: Float<B>, weight: Float<B>, bias: Option<Float<B>>) -> Float<B> { linear }
         (x: Float<B>, y: Float<B>) -> Float<B> {
-            linear_x_backward linear_weight_backward adaptive_avg_pool2d_backward
-            adaptive_avg_pool3d_backward adaptive_avg_pool1d_backward
+            adaptive_avg_pool1d_backward adaptive_avg_pool2d_backward adaptive_avg_pool3d_backward
         }
-        (output_grad: Float<B>) -> Float<B> { linear_bias_backward }
         (x: Float<B>, weight: Float<B>, bias: Option<Float<B>>, options: ConvOptions<1>)
          -> Float<B> { conv1d }
         (x: Float<B>, weight: Float<B>, output_grad: Float<B>, options: ConvOptions<1>)
@@ -114,11 +170,6 @@ impl<B: AtenBackend> ModuleOps<Self> for Aten<B> {
         }
         (x: Float<B>, grad: Float<B>, output_size: [usize; 2], options: InterpolateOptions)
          -> Float<B> { interpolate_backward }
-        (query: Float<B>, key: Float<B>, value: Float<B>, mask: Option<Bool<B>>,
-         attn_bias: Option<Float<B>>, options: AttentionModuleOptions) -> Float<B> { attention }
-        (x: Float<B>, gamma: Float<B>, beta: Option<Float<B>>, epsilon: f64) -> Float<B> {
-            layer_norm
-        }
         (log_probs: Float<B>, targets: Int<B>, input_lengths: Int<B>, target_lengths: Int<B>,
          blank: usize) -> Float<B> { ctc_loss }
         () -> bool { has_ctc_loss_backward }

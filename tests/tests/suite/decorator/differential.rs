@@ -13,6 +13,7 @@ use burn::{
         DType, IndexingUpdateOp, Slice,
         activation::{gelu, log_softmax, quiet_softmax, relu, sigmoid, softmax, softmin},
         module::attention,
+        ops::AttentionModuleOptions,
     },
 };
 use burn_aten::decorator::counters;
@@ -106,7 +107,39 @@ fn taken_operators() {
         taken("float_slice", |x| x.slice(s![1.., ..;2, 1..5;-3]));
         taken("float_reshape", |x| x.swap_dims(0, 2).reshape([3, 16]));
         taken("float_reshape", |x| x.flip([2]).reshape([2, 4, 3, 2]).exp());
+        taken("float_matmul", |x| x.clone().matmul(x.flip([1]).transpose()));
+        taken("float_matmul", |x| x.clone().matmul(x.narrow(0, 1, 1).transpose()));
+        taken("float_matmul", |x| x.clone().narrow(0, 1, 1).transpose().matmul(x));
+        taken("sigmoid", sigmoid);
+        taken("float_tanh", |x| x.tanh());
+        taken("float_sum", |x| x.sum());
+        taken("float_mean", |x| x.mean());
+        taken("float_sum_dims", |x| x.sum_dims(&[0, 2]));
+        taken("float_add", |x| x.clone().narrow(1, 0, 1) + x.narrow(2, 1, 1));
+        taken("float_sub", |x| x.clone().narrow(2, 0, 1) - x);
+        taken("float_mul", |x| x.clone().flip([2]) * x);
+        taken("float_div", |x| x.clone() / x.exp());
+        taken("float_add_scalar", |x| x + 0.3);
+        taken("float_sub_scalar", |x| x - 0.3);
+        taken("float_mul_scalar", |x| x * 0.3);
+        taken("float_div_scalar", |x| x / 0.3);
+        taken("float_mask_fill", |x| x.clone().mask_fill(x.narrow(1, 0, 1).greater_elem(0), 7.0));
+        for (queries, is_causal, has_bias) in [(4, false, true), (4, true, false), (1, true, true)]
+        {
+            taken("attention", |x| {
+                let key = x.reshape([1, 2, 4, 6]);
+                let query = key.clone().flip([3]).narrow(2, 0, queries);
+                let bias = has_bias.then(|| query.clone().narrow(3, 1, 4));
+                let options = AttentionModuleOptions { is_causal, ..Default::default() };
+                attention(query, key.clone(), key.cos(), None, bias, options)
+            });
+        }
         for dim in 0..3usize {
+            taken("float_sum_dim", |x| x.sum_dim(dim));
+            taken("float_mean_dim", |x| x.mean_dim(dim));
+            taken("float_cat", |x| {
+                Tensor::cat(vec![x.clone().flip([1]), x.narrow(dim, 1, 1)], dim)
+            });
             taken("softmax", |x| softmax(x, dim));
             taken("log_softmax", |x| log_softmax(x.swap_dims(0, 1), dim));
             taken("softmax", |x| softmin(x, dim));
@@ -125,7 +158,6 @@ fn forwarded_operators() {
     operator("arithmetic", |x| (x.clone() * x.clone().tanh() - x.clone().cos()) / x.exp());
     operator("activations", |x| relu(x.clone()) + sigmoid(x.clamp(-1.0, 1.0)));
     operator("sums", |x| x.clone().cumsum(1).sum_dim(2) + x.clone().mean_dim(2) + x.var(2));
-    operator("matmul", |x| x.clone().matmul(x.flip([1]).transpose()));
     operator("cat", |x| Tensor::cat(vec![x.clone().repeat_dim(1, 2), x.narrow(1, 1, 2)], 1));
     operator("sort", |x| x.sort(2));
     operator("gather", |x| x.clone().gather(1, positions(&x)));
@@ -133,9 +165,11 @@ fn forwarded_operators() {
     operator("select", |x| x.clone().select(2, Tensor::from_ints([5, 0, 5], &x.device())));
     operator("slice_assign", |x| x.clone().slice_assign(s![.., ..2], x.slice(s![.., 2..])));
     operator("masks", |x| x.clone().mask_where(x.clone().greater_elem(0.5), x.square()).tril(1));
-    operator("attention", |x| {
+    // Here the last query lines up with the last key, which our kernel does not do.
+    operator("causal attention", |x| {
         let x = x.reshape([1, 2, 4, 6]);
-        attention(x.clone(), x.clone().flip([2]), x.cos(), None, None, Default::default())
+        let options = AttentionModuleOptions { is_causal: true, ..Default::default() };
+        attention(x.clone().narrow(2, 0, 2), x.clone().flip([2]), x.cos(), None, None, options)
     });
 }
 
@@ -224,6 +258,18 @@ fn nans_ties_and_infinities() {
                 log_softmax(x, dim).into_data(),
             ]
         });
+    }
+}
+
+#[test]
+fn arithmetic_rounds_as_the_plain_device_does() {
+    for dtype in [DType::F64, DType::F32, DType::F16, DType::BF16] {
+        let [expected, found] = devices().map(|device| {
+            let x = Tensor::<2>::from_data(scattered(&[5, 37]), (&device, dtype));
+            let y = (x.clone() * 0.3 - 1e-3) / x.clone().flip([0]) + x.clone() * x;
+            (y / 0.7 + 1001.1).into_data()
+        });
+        assert_eq!(found, expected, "{dtype:?}");
     }
 }
 

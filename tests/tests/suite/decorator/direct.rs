@@ -3,7 +3,7 @@
 use burn::{
     backend::{
         Autodiff, AutodiffBackend, Backend, Flex, FlexDevice, TensorMetadata,
-        ops::{ActivationOps, FloatTensorOps},
+        ops::{ActivationOps, FloatTensorOps, ModuleOps},
         read_sync,
         tensor::FloatTensor,
     },
@@ -32,6 +32,27 @@ fn it_shares_the_inner_tensors_and_counts_its_calls() {
     assert!(calls.taken("softmax") >= 1 && calls.forwarded("float_log") >= 1, "{calls}");
     assert_eq!(calls.taken("float_log"), 0);
     assert!(calls.to_string().contains("  softmax"), "{calls}");
+}
+
+#[test]
+fn it_takes_linear_and_its_backward_pass() {
+    let [x, weight, bias, grad] = [&[2, 3, 4][..], &[4, 5], &[5], &[2, 3, 5]]
+        .map(|shape| move || Flex::float_from_data(scattered(shape), &FlexDevice));
+    let before = counters();
+    macro_rules! compare {
+        ($($method:ident($($argument:expr),*);)*) => {$(
+            let (found, expected) = (Decorated::$method($($argument),*), Flex::$method($($argument),*));
+            assert_same(stringify!($method), &read(found), &read(expected));
+            assert!(counters().since(&before).taken(stringify!($method)) >= 1);
+        )*};
+    }
+    compare! {
+        linear(x(), weight(), Some(bias()));
+        linear_x_backward(weight(), grad());
+        linear_weight_backward(x(), grad());
+        linear_bias_backward(grad());
+        layer_norm(grad(), bias(), Some(bias()), 1e-5);
+    }
 }
 
 #[test]

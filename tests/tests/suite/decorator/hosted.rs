@@ -110,14 +110,20 @@ fn decorating_again_leaves_no_thread_and_no_descriptor() {
 }
 
 #[test]
-fn decorating_again_replaces_a_device_that_failed() {
-    alone(|| {
-        let device = decorate(&Device::flex()).unwrap().device();
-        let beyond = Tensor::<1, Int>::from_ints([99], &device);
-        assert!(counting([2], &device).select(0, beyond).try_into_data().is_err());
-        let device = decorate(&Device::flex()).unwrap().device();
-        assert_is(counting([2], &device), [2], &[0., 1.]);
-    });
+fn integers_can_be_cast() {
+    let cast = |device: &Device, from: DType, to: DType| {
+        let x = Tensor::<1, Int>::from_data([0, 7, 127], (device, from)).mul_scalar(3);
+        x.cast(to).into_data()
+    };
+    let dtypes = [DType::I8, DType::U8, DType::I16, DType::I32, DType::U32, DType::I64, DType::U64];
+    let decorated = open("decorated").unwrap();
+    for (from, to) in dtypes.iter().flat_map(|&from| dtypes.map(|to| (from, to))) {
+        assert_eq!(
+            cast(&decorated, from, to),
+            cast(&Device::flex(), from, to),
+            "{from:?} to {to:?}"
+        );
+    }
 }
 
 #[test]

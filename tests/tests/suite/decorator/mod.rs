@@ -1,8 +1,12 @@
 //! The decorator must not change what Burn computes, so here the plain backend is the reference.
 
+mod chains;
+mod deferred;
 mod differential;
 mod direct;
 mod hosted;
+mod moves;
+mod random_graphs;
 
 use burn::tensor::TensorData;
 
@@ -14,9 +18,15 @@ fn scattered(shape: &[usize]) -> TensorData {
 
 #[track_caller]
 fn assert_same(name: &str, found: &TensorData, expected: &TensorData) {
+    assert_near(name, found, expected, 1e-4);
+}
+
+#[track_caller]
+fn assert_near(name: &str, found: &TensorData, expected: &TensorData, tolerance: f64) {
     assert_eq!(found.shape(), expected.shape(), "{name}");
     for (at, (a, b)) in found.iter::<f64>().zip(expected.iter::<f64>()).enumerate() {
-        let same = a == b || (a.is_nan() && b.is_nan()) || (a - b).abs() < 1e-4 * (1.0 + b.abs());
+        let same =
+            a == b || (a.is_nan() && b.is_nan()) || (a - b).abs() < tolerance * (1.0 + b.abs());
         assert!(same, "{name}: element {at} is {a}, not {b}");
     }
 }

@@ -1,0 +1,150 @@
+//! Gives nodes their values: by a rule if one matches, and else as Burn wrote them.
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::VecDeque,
+    hash::{BuildHasher, Hash, RandomState},
+    panic::{AssertUnwindSafe, catch_unwind},
+    rc::{Rc, Weak},
+};
+
+use burn_aten_ops::Checked;
+use burn_backend::TensorMetadata;
+use burn_ir::{TensorId, TensorIr};
+
+use super::{
+    interpreter::Interpreter,
+    node::{Failure, Link, Node, Outcome, Recipe},
+};
+use crate::{
+    dispatch::{Tensors, refusal_of},
+    host::chains::{self, Found},
+};
+
+pub struct Computer {
+    pub interpreter: Box<dyn Interpreter>,
+    /// The nodes that were deferred last, oldest first.
+    pub recent: RefCell<VecDeque<Weak<Node>>>,
+    /// The size of the nodes that have a value.
+    pub computed_bytes: Rc<Cell<u128>>,
+    /// The earliest failure that the client may not have heard of.
+    unreported: RefCell<Option<Rc<Failure>>>,
+    hasher: RandomState,
+    serial: Cell<u64>,
+}
+
+impl Computer {
+    pub fn new(interpreter: Box<dyn Interpreter>) -> Self {
+        Self {
+            interpreter,
+            recent: RefCell::default(),
+            computed_bytes: Rc::default(),
+            unreported: None.into(),
+            hasher: RandomState::new(),
+            serial: 0.into(),
+        }
+    }
+
+    pub fn fingerprint(&self, origin: impl Hash) -> u64 {
+        self.hasher.hash_one(origin)
+    }
+
+    /// The fingerprint of a tensor that equals no other.
+    pub fn new_fingerprint(&self) -> u64 {
+        self.fingerprint(self.serial.replace(self.serial.get() + 1))
+    }
+
+    /// A node for a tensor that no operation of this graph has made.
+    pub fn leaf(&self, outcome: Outcome) -> Rc<Node> {
+        let (shape, dtype) = match &outcome {
+            Ok(x) => (x.shape(), x.dtype()),
+            Err(_) => ([0].into(), burn_backend::DType::F32),
+        };
+        let tensor = TensorIr::uninit(TensorId::new(0), shape, dtype);
+        let node = Node::new(&tensor, None, self.new_fingerprint(), 0);
+        node.finish(outcome, &self.computed_bytes);
+        node
+    }
+
+    pub fn value(&self, node: Rc<Node>) -> Outcome {
+        self.compute(&node);
+        node.into_outcome()
+    }
+
+    pub fn compute(&self, node: &Rc<Node>) {
+        // A rule with several results may need one of them for an input. That one gets no second search.
+        if node.is_deferred()
+            && !node.was_searched.replace(true)
+            && let Some(found) = chains::find(node, self)
+        {
+            self.run_chain(found);
+        }
+        if let Some(recipe) = node.recipe() {
+            recipe.inputs.iter().for_each(|input| self.compute(input));
+            if node.is_deferred() {
+                self.run(recipe);
+            }
+        }
+    }
+
+    /// Runs an operation whose inputs are computed.
+    pub fn run(&self, recipe: Rc<Recipe>) {
+        let outputs: Vec<_> = recipe.outputs.borrow().iter().map(Weak::upgrade).collect();
+        outputs.iter().flatten().for_each(|output| output.vacate());
+        let Recipe { operation, inputs, .. } = Rc::unwrap_or_clone(recipe);
+        let inputs = inputs.into_iter().map(|input| Link::node(&input)).collect();
+        self.finish(outputs, inputs, |inputs| self.interpreter.run(operation, inputs));
+    }
+
+    fn run_chain(&self, Found { rule, term, inputs, results }: Found) {
+        inputs.iter().for_each(|input| self.compute(input));
+        let outputs: Vec<_> = results.into_iter().map(|y| y.is_deferred().then_some(y)).collect();
+        outputs.iter().flatten().for_each(|output| output.vacate());
+        let _span = rule.count(&term, inputs.iter().map(|input| input.shape.clone()));
+        self.finish(outputs, inputs, |inputs| self.interpreter.evaluate(&term, inputs));
+    }
+
+    /// Gives `outputs` the results of `work`, or else its failure or that of an input.
+    fn finish(
+        &self,
+        outputs: Vec<Option<Rc<Node>>>,
+        inputs: Vec<Rc<Node>>,
+        work: impl FnOnce(Tensors) -> Checked<Tensors>,
+    ) {
+        let inputs: Outcome<Tensors> = inputs.into_iter().map(Node::into_outcome).collect();
+        let mut results =
+            inputs.and_then(|inputs| self.attempt(|| work(inputs))).map(Vec::into_iter);
+        for output in outputs {
+            let outcome = match &mut results {
+                Ok(results) => Ok(results.next().expect("each output has a result")),
+                Err(failure) => Err(Rc::clone(failure)),
+            };
+            if let Some(output) = output {
+                output.finish(outcome, &self.computed_bytes);
+            }
+        }
+    }
+
+    /// Runs work on the device, which may refuse it or panic.
+    pub fn attempt<T>(&self, work: impl FnOnce() -> Checked<T>) -> Outcome<T> {
+        let outcome = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+            let refusal = refusal_of(panic);
+            log::error!("a task panicked: {refusal}");
+            Err(refusal)
+        });
+        outcome.map_err(|refusal| self.fail(refusal.to_string()))
+    }
+
+    pub fn fail(&self, cause: String) -> Rc<Failure> {
+        let failure = Rc::new(Failure { cause, was_reported: false.into() });
+        let mut unreported = self.unreported.borrow_mut();
+        if unreported.as_ref().is_none_or(|earlier| earlier.was_reported.get()) {
+            *unreported = Some(Rc::clone(&failure));
+        }
+        failure
+    }
+
+    pub fn take_unreported(&self) -> Option<Rc<Failure>> {
+        self.unreported.take().filter(|failure| !failure.was_reported.get())
+    }
+}

@@ -1,0 +1,169 @@
+//! A tensor that is computed, or that is still a recipe.
+
+use std::{
+    cell::{Cell, RefCell},
+    ops::Deref,
+    rc::{Rc, Weak},
+};
+
+use burn::backend::DispatchTensor;
+use burn_backend::{DType, Shape};
+use burn_ir::{OperationIr, TensorIr};
+
+use super::op::Op;
+
+/// Why a tensor has no value. Every tensor that depends on it shares this.
+pub struct Failure {
+    pub cause: String,
+    pub was_reported: Cell<bool>,
+}
+
+pub type Outcome<T = DispatchTensor> = Result<T, Rc<Failure>>;
+
+/// An operation that has not run yet.
+#[derive(Clone)]
+pub struct Recipe {
+    /// Its tensors are numbered from 0, inputs first.
+    pub operation: OperationIr,
+    pub inputs: Vec<Link>,
+    pub outputs: RefCell<Vec<Weak<Node>>>,
+}
+
+enum State {
+    Deferred(Rc<Recipe>),
+    Done(Outcome),
+    /// Its kernel is running, or its value has gone to its last user.
+    Vacant,
+}
+
+pub struct Node {
+    pub shape: Shape,
+    pub dtype: DType,
+    /// What makes it, if a formula may have that.
+    pub op: Option<Op>,
+    /// A hash of how it is made. Gradient checkpointing makes a tensor anew, with the same one.
+    pub fingerprint: u64,
+    /// The most deferred operations on a path to it, when it was made.
+    pub depth: usize,
+    /// Whether an operation has taken it as an input.
+    pub was_used: Cell<bool>,
+    /// Whether it lay inside a chain that has run. Autodiff keeps such tensors for the backward chain.
+    pub was_absorbed: Cell<bool>,
+    /// Whether the search for its rule has begun.
+    pub was_searched: Cell<bool>,
+    state: RefCell<State>,
+    links: Cell<usize>,
+    /// The count of its graph's computed bytes, once it is among them.
+    counted_in: RefCell<Option<Rc<Cell<u128>>>>,
+}
+
+impl Node {
+    /// A node with neither a value nor a recipe yet.
+    pub fn new(tensor: &TensorIr, op: Option<Op>, fingerprint: u64, depth: usize) -> Rc<Self> {
+        Rc::new(Self {
+            shape: tensor.shape.clone(),
+            dtype: tensor.dtype,
+            op,
+            fingerprint,
+            depth,
+            was_used: false.into(),
+            was_absorbed: false.into(),
+            was_searched: false.into(),
+            state: State::Vacant.into(),
+            links: 0.into(),
+            counted_in: None.into(),
+        })
+    }
+
+    /// What it takes as a tensor of its own. A view takes less.
+    pub fn bytes(&self) -> u128 {
+        let len = self.shape.iter().fold(1usize, |len, &size| len.saturating_mul(size));
+        len as u128 * self.dtype.size() as u128
+    }
+
+    pub fn recipe(&self) -> Option<Rc<Recipe>> {
+        match &*self.state.borrow() {
+            State::Deferred(recipe) => Some(Rc::clone(recipe)),
+            _ => None,
+        }
+    }
+
+    pub fn is_deferred(&self) -> bool {
+        matches!(*self.state.borrow(), State::Deferred(_))
+    }
+
+    /// Whether more than one recipe or id holds it.
+    pub fn is_shared(&self) -> bool {
+        self.links.get() > 1
+    }
+
+    pub fn defer(&self, recipe: Rc<Recipe>) {
+        self.state.replace(State::Deferred(recipe));
+    }
+
+    /// Lets go of its recipe, so that a kernel may write over an input that nothing else holds.
+    pub fn vacate(&self) {
+        self.state.replace(State::Vacant);
+    }
+
+    /// Gives it its outcome, and adds it to `computed_bytes` for as long as it lives.
+    pub fn finish(&self, outcome: Outcome, computed_bytes: &Rc<Cell<u128>>) {
+        self.state.replace(State::Done(outcome));
+        computed_bytes.update(|bytes| bytes + self.bytes());
+        self.counted_in.replace(Some(Rc::clone(computed_bytes)));
+    }
+
+    /// The outcome of a finished node. The last holder gets the only handle to the tensor.
+    pub fn into_outcome(self: Rc<Self>) -> Outcome {
+        if Rc::strong_count(&self) == 1 {
+            if let State::Done(outcome) = self.state.replace(State::Vacant) {
+                return outcome;
+            }
+        } else if let State::Done(outcome) = &*self.state.borrow() {
+            return outcome.clone();
+        }
+        unreachable!("a node is computed before it is used")
+    }
+}
+
+impl Drop for Node {
+    fn drop(&mut self) {
+        if let Some(computed_bytes) = self.counted_in.take() {
+            computed_bytes.update(|bytes| bytes - self.bytes());
+        }
+    }
+}
+
+/// The hold of a recipe or an id on a node. A passing `Rc` does not make a node shared, and this does.
+pub struct Link(Rc<Node>);
+
+impl Link {
+    pub fn new(node: Rc<Node>) -> Self {
+        node.links.update(|links| links + 1);
+        Self(node)
+    }
+
+    pub fn node(&self) -> Rc<Node> {
+        Rc::clone(&self.0)
+    }
+}
+
+impl Clone for Link {
+    fn clone(&self) -> Self {
+        Self::new(self.node())
+    }
+}
+
+impl Deref for Link {
+    type Target = Rc<Node>;
+
+    fn deref(&self) -> &Rc<Node> {
+        &self.0
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.0.links.update(|links| links - 1);
+    }
+}
