@@ -21,7 +21,10 @@ use burn::{
     prelude::*,
     tensor::{Distribution, activation::softmax},
 };
-use burn_aten::{decorator::counters, host::decorate};
+use burn_aten::{
+    decorator::counters,
+    host::{Hosted, decorate},
+};
 use burn_aten_cli::{device, exit};
 use clap::Parser;
 
@@ -122,7 +125,7 @@ fn models(race: &Race, args: &Args) -> Result<()> {
     Ok(())
 }
 
-fn hosting(race: &Race) -> Result<()> {
+fn hosting(race: &Race, hosted: &Hosted) -> Result<()> {
     let x = race.inputs([64]);
     race.row("an operator on 64 elements", CALLS, |side| {
         drop((0..CALLS).fold(x[side].clone(), |x, _| x.neg()));
@@ -133,16 +136,33 @@ fn hosting(race: &Race) -> Result<()> {
             (0..calls).for_each(|_| drop(x[side].to_data()));
         })?;
     }
-    Ok(())
+    let [x, _] = race.inputs([1 << 22]);
+    let [plain, decorated] = &race.devices;
+    let copied = best_of(race.rounds, || Ok(x.clone().to_device(decorated).to_device(plain)))?;
+    let moved = best_of(race.rounds, || Ok(hosted.move_out(hosted.move_in(x.clone())?)?))?;
+    Ok(writeln!(
+        io::stdout(),
+        "\n4194304 elements there and back take {copied:.3} ms by `to_device`, \
+         and {moved:.3} ms by `move_in` and `move_out`."
+    )?)
+}
+
+/// In milliseconds.
+fn best_of(rounds: usize, work: impl Fn() -> Result<Tensor<1>>) -> Result<f64> {
+    (0..=rounds).try_fold(f64::INFINITY, |best, _| {
+        let start = Instant::now();
+        work()?;
+        Ok(best.min(start.elapsed().as_secs_f64() * 1e3))
+    })
 }
 
 fn main() -> ExitCode {
     let args = Args::parse();
     exit::run(|| {
         let plain = device::open(&args.device)?;
-        let decorated = decorate(&plain)?.device();
+        let hosted = decorate(&plain)?;
         plain.seed(0);
-        let race = Race { devices: [plain, decorated], rounds: args.rounds.get() };
+        let race = Race { devices: [plain, hosted.device()], rounds: args.rounds.get() };
 
         let Args { device, layers, heads, classes, .. } = &args;
         writeln!(
@@ -151,7 +171,7 @@ fn main() -> ExitCode {
              | work | plain, ms | decorated, ms | speed-up |\n|---|--:|--:|--:|"
         )?;
         models(&race, &args)?;
-        hosting(&race)?;
+        hosting(&race, &hosted)?;
         writeln!(io::stderr(), "\n{}", counters())?;
         Ok(())
     })

@@ -71,8 +71,8 @@ fn send<R: RouterChannel>(
     Ok(outputs.into_iter().map(Primitive::<BackendRouter<R>>::new).collect())
 }
 
-/// Refuses a call that the server lacks. Sent all the same, it would end the connection, and the
-/// client would not learn why. A server that has the call is asked once.
+/// Refuses a call that the server lacks. Sent all the same, it would end the connection to a server
+/// of the first release, and the client would not learn why. A server that has the call is asked once.
 fn require_call<R: RouterChannel>(device: &R::Device, call: &Call) -> Checked<()> {
     static KNOWN: LazyLock<Mutex<HashSet<(DeviceId, &str)>>> = LazyLock::new(Mutex::default);
     let known = || KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
@@ -101,8 +101,8 @@ fn require_call<R: RouterChannel>(device: &R::Device, call: &Call) -> Checked<()
 /// The server's handler for [`CUSTOM_OP`].
 ///
 /// # Panics
-/// If the operation is malformed or the backend refuses it. A handler has no other way to fail,
-/// and the server then ends the connection of that client alone.
+/// If the operation is malformed or the backend refuses it. A handler has no other way to fail.
+/// Our server gives the message to whoever reads the results.
 pub(crate) fn execute<B: AtenBackend + BackendIr>(
     handles: &mut HandleContainer<B::Handle>,
     op: &CustomOpIr,
@@ -111,6 +111,11 @@ pub(crate) fn execute<B: AtenBackend + BackendIr>(
     if let Err(refusal) = answer::<B>(handles, op) {
         panic!("{CUSTOM_OP}: {refusal}");
     }
+}
+
+/// Whether `op` is one of our views.
+pub(crate) fn is_view(op: &CustomOpIr) -> bool {
+    op.id == CUSTOM_OP && matches!(wire::decode(&op.scalars), Ok(Message::Run(Operation::View(_))))
 }
 
 fn answer<B: AtenBackend + BackendIr>(

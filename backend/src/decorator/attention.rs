@@ -14,17 +14,18 @@ use burn_backend::{
 use super::{term::Term, translation};
 use crate::extension::{AtenBackend, Primitive};
 
-/// A bound on the magnitude of the unscaled scores, if they are all finite. It reads from the device.
-pub(crate) fn score_bound<B: AtenBackend>([query, key]: [&FloatTensor<B>; 2]) -> Option<f64> {
-    let greatest = |x: &FloatTensor<B>| {
-        let term = translation::max_abs(Term::of(0, x)?, None)?;
-        let Primitive::Float(y) = term.run::<B>(vec![Primitive::Float(x.clone())]).ok()?.pop()?
-        else {
-            return None;
-        };
-        read_sync(B::float_into_data(y)).ok()?.iter::<f64>().next()
+/// The greatest magnitude in `x`. It reads from the device.
+fn greatest<B: AtenBackend>(x: &FloatTensor<B>) -> Option<f64> {
+    let term = translation::max_abs(Term::of(0, x)?, None)?;
+    let Primitive::Float(y) = term.run::<B>(vec![Primitive::Float(x.clone())]).ok()?.pop()? else {
+        return None;
     };
-    let bound = greatest(query)? * greatest(key)? * *query.shape().last()? as f64;
+    read_sync(B::float_into_data(y)).ok()?.iter::<f64>().next()
+}
+
+/// A bound on the magnitude of the unscaled scores, if they are all finite.
+pub(crate) fn score_bound<B: AtenBackend>([query, key]: [&FloatTensor<B>; 2]) -> Option<f64> {
+    let bound = greatest::<B>(query)? * greatest::<B>(key)? * *query.shape().last()? as f64;
     (bound < f32::MAX.into()).then_some(bound)
 }
 
@@ -41,7 +42,7 @@ pub(crate) fn visible<B: AtenBackend>(hidden: BoolTensor<B>) -> BoolTensor<B> {
 
 /// Burn's `attention`. The last input is the bias, or what is [`visible`] through the mask.
 pub(super) fn whole<B: AtenBackend>(
-    tensors @ [query, key, _]: [&FloatTensor<B>; 3],
+    tensors @ [query, key, value]: [&FloatTensor<B>; 3],
     mask: Option<&BoolTensor<B>>,
     bias: Option<&FloatTensor<B>>,
     options: &AttentionModuleOptions,
@@ -62,7 +63,8 @@ pub(super) fn whole<B: AtenBackend>(
     };
     // Burn lines the last query up with the last key, and PyTorch the first with the first.
     let causal = options.is_causal && queries > 1;
-    if causal && queries != keys {
+    // Our kernel skips later keys, while Burn's sum would get a NaN from their values or bias.
+    if causal && (queries != keys || bias.is_some() || !greatest::<B>(value)?.is_finite()) {
         return None;
     }
     let scale = options.scale.unwrap_or((size as f64).sqrt().recip());

@@ -44,18 +44,23 @@ fn shortened(capability: Capability) -> u64 {
 pub struct Shelf(watch::Sender<HashMap<Ticket, Answer<TensorData>>>);
 
 impl Shelf {
-    /// Puts a tensor there, and gives what discards it if nobody comes.
+    /// Puts a tensor there, and gives what discards it if nobody comes before `owner` closes.
     pub fn put(
         self: &Arc<Self>,
         ticket: Ticket,
         data: Answer<TensorData>,
+        mut owner: watch::Receiver<()>,
     ) -> impl Future<Output = ()> + use<> {
         self.0.send_modify(|shelf| drop(shelf.insert(ticket, data)));
         let this = Arc::clone(self);
         async move {
             let mut changes = this.0.subscribe();
             let fetched = changes.wait_for(|shelf| !shelf.contains_key(&ticket));
-            if time::timeout(PATIENCE, fetched).await.is_err() {
+            let is_left = tokio::select! {
+                in_time = time::timeout(PATIENCE, fetched) => in_time.is_err(),
+                _ = owner.changed() => true,
+            };
+            if is_left {
                 this.remove(ticket);
             }
         }

@@ -15,6 +15,7 @@ use burn_aten_ops::{
         rms_norm::{RmsNorm, RmsNormBackward},
         scale::Scale,
         softmax::{SoftmaxBackward, SoftmaxForm},
+        tanh::Tanh,
     },
     shape::{DimSet, check},
 };
@@ -141,7 +142,8 @@ const EACH_LOSS: Loss = Loss { reduction: Reduction::None, ignore_index: i64::MI
 fn by_class(m: &Match, formula: Formula, x: Formula, classes: Option<usize>) -> Option<Term> {
     let (dim, term) = (m.dim()?, m.input(formula)?);
     let mut shape = m.node(x)?.shape.to_vec();
-    shape[dim] = classes.unwrap_or(shape[dim]);
+    let size = shape.get_mut(dim)?;
+    *size = classes.unwrap_or(*size);
     require(term.shape() == shape)?;
     term.reshaped(&[shape[..dim].iter().product(), shape[dim], shape[dim + 1..].iter().product()])
 }
@@ -263,9 +265,10 @@ pub fn vector_norm_backward(m: &Match, [g, spread, x]: [Formula; 3], p: f64) -> 
     if p == 1.0 {
         return Some(dx);
     }
-    // At a vector of zeros Burn's gradient is NaN, and our kernel's is PyTorch's 0.
-    let top = || vector_norm(m, x, f64::INFINITY);
-    arithmetic(dx, Mul, arithmetic(top()?, Div, top()?)?)
+    // At a vector of zeros Burn's gradient is NaN, and our kernel's is PyTorch's 0. This is 0
+    // there, and neither 0 nor infinite elsewhere.
+    let size = || vector_norm(m, x, f64::INFINITY)?.then(Tanh);
+    arithmetic(dx, Mul, arithmetic(size()?, Div, size()?)?)
 }
 
 /// The sum of a batch of products is one product, with longer sums.

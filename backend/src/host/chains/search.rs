@@ -14,6 +14,9 @@ use crate::{
     host::graph::{Computer, Kind, Node},
 };
 
+/// A kernel's inputs are all held at once, so a sum with more other terms is left to its parts.
+const MOST_OTHER_TERMS: usize = 8;
+
 type Then<'t, 'c> = &'t mut dyn FnMut(&mut Match<'c>) -> bool;
 
 /// The nodes that formulas stand for.
@@ -108,7 +111,9 @@ impl<'c> Match<'c> {
             }
             Form::Terms(formulas) => {
                 let mut terms = Vec::new();
-                add_terms(node, &mut terms) && self.fit_terms(formulas, terms, bound == 0, then)
+                add_terms(node, &mut terms)
+                    && terms.len() <= formulas.len() + MOST_OTHER_TERMS
+                    && self.fit_terms(formulas, terms, bound == 0, then)
             }
         };
         if !fits {
@@ -179,7 +184,6 @@ impl<'c> Match<'c> {
         let recent: Vec<_> = self.computer.recent.borrow().iter().cloned().collect();
         recent
             .iter()
-            .rev()
             .filter_map(|node| node.upgrade())
             .any(|node| self.fit(first, &node, &mut |this| this.fit_among_recent(formulas, then)))
     }

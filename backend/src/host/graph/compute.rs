@@ -2,6 +2,7 @@
 
 use std::{
     cell::{Cell, RefCell},
+    cmp::Reverse,
     collections::VecDeque,
     hash::{BuildHasher, Hash, RandomState},
     panic::{AssertUnwindSafe, catch_unwind},
@@ -11,9 +12,11 @@ use std::{
 use burn_aten_ops::Checked;
 use burn_backend::TensorMetadata;
 use burn_ir::{TensorId, TensorIr};
+use smallvec::SmallVec;
 
 use super::{
     interpreter::Interpreter,
+    memory::Memory,
     node::{Failure, Link, Node, Outcome, Recipe},
 };
 use crate::{
@@ -21,14 +24,16 @@ use crate::{
     host::chains::{self, Found},
 };
 
+/// `sync` reports one failure. It needs a later one only if reads have reported all before that.
+const MOST_UNREPORTED: usize = 64;
+
 pub struct Computer {
     pub interpreter: Box<dyn Interpreter>,
-    /// The nodes that were deferred last, oldest first.
+    /// The nodes that were deferred last, newest first.
     pub recent: RefCell<VecDeque<Weak<Node>>>,
-    /// The size of the nodes that have a value.
-    pub computed_bytes: Rc<Cell<u128>>,
-    /// The earliest failure that the client may not have heard of.
-    unreported: RefCell<Option<Rc<Failure>>>,
+    pub memory: Rc<Memory>,
+    /// The failures that the client may not have heard of, earliest first.
+    unreported: RefCell<Vec<Rc<Failure>>>,
     hasher: RandomState,
     serial: Cell<u64>,
 }
@@ -38,8 +43,8 @@ impl Computer {
         Self {
             interpreter,
             recent: RefCell::default(),
-            computed_bytes: Rc::default(),
-            unreported: None.into(),
+            memory: Rc::default(),
+            unreported: RefCell::default(),
             hasher: RandomState::new(),
             serial: 0.into(),
         }
@@ -61,8 +66,9 @@ impl Computer {
             Err(_) => ([0].into(), burn_backend::DType::F32),
         };
         let tensor = TensorIr::uninit(TensorId::new(0), shape, dtype);
-        let node = Node::new(&tensor, None, self.new_fingerprint(), 0);
-        node.finish(outcome, &self.computed_bytes);
+        let node =
+            Node::new(&tensor, self.memory.buffer(&tensor, None), None, self.new_fingerprint(), 0);
+        node.finish(outcome);
         node
     }
 
@@ -80,11 +86,18 @@ impl Computer {
             self.run_chain(found);
         }
         if let Some(recipe) = node.recipe() {
-            recipe.inputs.iter().for_each(|input| self.compute(input));
+            self.compute_all(recipe.inputs.iter().map(|input| &**input));
             if node.is_deferred() {
                 self.run(recipe);
             }
         }
+    }
+
+    /// The deepest goes first. So a long sum holds one of its terms at a time, whichever side they are on.
+    pub fn compute_all<'n>(&self, nodes: impl Iterator<Item = &'n Rc<Node>>) {
+        let mut deferred: SmallVec<[_; 4]> = nodes.filter(|node| node.is_deferred()).collect();
+        deferred.sort_by_key(|node| Reverse(node.depth));
+        deferred.into_iter().for_each(|node| self.compute(node));
     }
 
     /// Runs an operation whose inputs are computed.
@@ -97,7 +110,7 @@ impl Computer {
     }
 
     fn run_chain(&self, Found { rule, term, inputs, results }: Found) {
-        inputs.iter().for_each(|input| self.compute(input));
+        self.compute_all(inputs.iter());
         let outputs: Vec<_> = results.into_iter().map(|y| y.is_deferred().then_some(y)).collect();
         outputs.iter().flatten().for_each(|output| output.vacate());
         let _span = rule.count(&term, inputs.iter().map(|input| input.shape.clone()));
@@ -120,7 +133,7 @@ impl Computer {
                 Err(failure) => Err(Rc::clone(failure)),
             };
             if let Some(output) = output {
-                output.finish(outcome, &self.computed_bytes);
+                output.finish(outcome);
             }
         }
     }
@@ -138,13 +151,14 @@ impl Computer {
     pub fn fail(&self, cause: String) -> Rc<Failure> {
         let failure = Rc::new(Failure { cause, was_reported: false.into() });
         let mut unreported = self.unreported.borrow_mut();
-        if unreported.as_ref().is_none_or(|earlier| earlier.was_reported.get()) {
-            *unreported = Some(Rc::clone(&failure));
+        unreported.retain(|earlier| !earlier.was_reported.get());
+        if unreported.len() < MOST_UNREPORTED {
+            unreported.push(Rc::clone(&failure));
         }
         failure
     }
 
     pub fn take_unreported(&self) -> Option<Rc<Failure>> {
-        self.unreported.take().filter(|failure| !failure.was_reported.get())
+        self.unreported.take().into_iter().find(|failure| !failure.was_reported.get())
     }
 }

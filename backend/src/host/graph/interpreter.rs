@@ -31,7 +31,7 @@ pub trait Interpreter {
 
     fn read(&self, x: DispatchTensor) -> Checked<TensorData>;
 
-    /// Runs an operation whose tensors are numbered from 0, inputs first.
+    /// Runs an operation whose inputs have their positions as ids. The results are in the order of theirs.
     fn run(&self, operation: OperationIr, inputs: Tensors) -> Checked<Tensors>;
 
     fn evaluate(&self, term: &Term, inputs: Tensors) -> Checked<Tensors>;

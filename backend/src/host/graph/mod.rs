@@ -8,10 +8,15 @@
 
 mod compute;
 mod interpreter;
+mod memory;
 mod node;
 mod op;
 
-use std::{cmp::Reverse, collections::HashMap, rc::Rc};
+use std::{
+    cmp::Reverse,
+    collections::HashMap,
+    rc::{Rc, Weak},
+};
 
 use burn::backend::DispatchTensor;
 use burn_backend::TensorData;
@@ -20,12 +25,15 @@ use burn_ir::{
     TensorIr, TensorStatus,
 };
 
-use self::node::{Link, Outcome, Recipe};
 pub use self::{
     compute::Computer,
     interpreter::{Decorated, Interpreter},
     node::Node,
     op::Kind,
+};
+use self::{
+    memory::{Holder, is_view},
+    node::{Link, Outcome, Recipe},
 };
 
 /// The most deferred operations on any path. The longest formula has a quarter as many.
@@ -35,8 +43,10 @@ const MAX_DEPTH: usize = 128;
 /// That is longer than any chain takes to arrive.
 const PATIENCE: usize = 64;
 
-/// The graph may hold a quarter more than the client's tensors would take, and this many bytes.
-const SPARE_BYTES: u128 = 32 << 20;
+/// The same for a parameter's gradient, which is small, and holds large tensors while it waits.
+const SHORT_PATIENCE: usize = 2;
+
+const ATTENTION_RANK: usize = 4;
 
 /// A client's work gives this, or the cause of its failure.
 pub type Answer<T> = Result<T, String>;
@@ -44,13 +54,15 @@ pub type Answer<T> = Result<T, String>;
 pub struct Graph {
     computer: Computer,
     tensors: HashMap<TensorId, Link>,
-    /// The size of `tensors`, whether or not they are computed.
-    client_bytes: u128,
 }
 
 impl Graph {
     pub fn new(interpreter: Box<dyn Interpreter>) -> Self {
-        Self { computer: Computer::new(interpreter), tensors: HashMap::new(), client_bytes: 0 }
+        Self { computer: Computer::new(interpreter), tensors: HashMap::new() }
+    }
+
+    pub fn is_on_cpu(&self) -> bool {
+        self.computer.interpreter.is_cpu()
     }
 
     pub fn register(&mut self, mut operation: OperationIr) {
@@ -62,7 +74,7 @@ impl Graph {
             }
             _ => {}
         }
-        let Renumbered { inputs, outputs, .. } = Renumbered::new(&mut operation);
+        let Renumbered { inputs, outputs } = Renumbered::new(&mut operation);
         // One tensor can be two inputs, and either of them may be the one that frees it.
         let links: Vec<Link> = inputs.iter().map(|x| Link::new(self.node(x.id))).collect();
         inputs.iter().for_each(|x| self.release(x));
@@ -78,9 +90,11 @@ impl Graph {
             }
             false => self.computer.new_fingerprint(),
         };
+        let viewed = links.first().filter(|_| is_view(&operation)).map(|input| &input.buffer);
         let node = |(at, output): (usize, &TensorIr)| {
             let op = waits.then(|| op::Op::of(&operation, at)).flatten();
-            Node::new(output, op, origin.wrapping_add(at as u64), depth)
+            let buffer = self.computer.memory.buffer(output, viewed);
+            Node::new(output, buffer, op, origin.wrapping_add(at as u64), depth)
         };
         let nodes: Vec<Rc<Node>> = outputs.iter().enumerate().map(node).collect();
         let weak = Vec::from_iter(nodes.iter().map(Rc::downgrade)).into();
@@ -105,14 +119,14 @@ impl Graph {
         let kind = op::Op::of(operation, 0).map(|op| op.kind);
         let (waits, needs_inputs) = match kind {
             None => (false, true),
-            Some(Kind::Matmul) if !self.computer.interpreter.is_cpu() => (false, true),
+            Some(Kind::Matmul) if !self.is_on_cpu() => (false, true),
             // Only attention's factors are parts of chains. So a graph is seldom deeper than a layer.
-            Some(Kind::Matmul) => (true, inputs[0].shape.len() != 4),
+            Some(Kind::Matmul) => (true, inputs[0].shape.len() != ATTENTION_RANK),
             Some(Kind::Reshape) => (inputs[0].is_deferred(), false),
             Some(_) => (true, false),
         };
         if needs_inputs {
-            inputs.iter().for_each(|input| self.computer.compute(input));
+            self.computer.compute_all(inputs.iter().map(|input| &**input));
         }
         waits
     }
@@ -123,25 +137,21 @@ impl Graph {
             return self.computer.compute(&node);
         }
         let mut recent = self.computer.recent.borrow_mut();
-        recent.push_back(Rc::downgrade(&node));
-        let oldest = if recent.len() > PATIENCE { recent.pop_front() } else { None };
+        recent.push_front(Rc::downgrade(&node));
+        let unused = |age| recent.get(age).and_then(Weak::upgrade).filter(|x| !x.was_used.get());
+        let due = [unused(PATIENCE), unused(SHORT_PATIENCE).filter(|x| ends_a_gradient(x))];
+        recent.truncate(PATIENCE);
         drop(recent);
-        if let Some(oldest) = oldest.and_then(|node| node.upgrade())
-            && !oldest.was_used.get()
-        {
-            self.computer.compute(&oldest);
-        }
+        due.iter().flatten().for_each(|node| self.computer.compute(node));
     }
 
     /// A recipe holds its inputs, which the client may have dropped. If those take too much, this
     /// computes the client's results, and if that is not enough, all of its tensors.
     fn bound_memory(&self) {
-        let is_over =
-            || self.computer.computed_bytes.get() > self.client_bytes * 5 / 4 + SPARE_BYTES;
-        if is_over() {
+        if self.computer.memory.is_over_budget() {
             self.settle();
         }
-        if is_over() {
+        if self.computer.memory.is_over_budget() {
             self.compute_each(|_| true);
         }
     }
@@ -202,12 +212,14 @@ impl Graph {
 
     fn insert(&mut self, id: TensorId, node: Rc<Node>) {
         self.remove(id);
-        self.client_bytes += node.bytes();
+        node.buffer.hold(Holder::Client);
         self.tensors.insert(id, Link::new(node));
     }
 
     fn remove(&mut self, id: TensorId) {
-        self.client_bytes -= self.tensors.remove(&id).map_or(0, |node| node.bytes());
+        if let Some(node) = self.tensors.remove(&id) {
+            node.buffer.release(Holder::Client);
+        }
     }
 
     /// Frees the id, if this is its last use.
@@ -215,6 +227,14 @@ impl Graph {
         if tensor.status == TensorStatus::ReadWrite {
             self.remove(tensor.id);
         }
+    }
+}
+
+/// Whether it is made as a parameter's gradient is. No chain waits long for what follows such a node.
+fn ends_a_gradient(node: &Node) -> bool {
+    match node.op.map(|op| op.kind) {
+        Some(Kind::Matmul) => node.shape.len() != ATTENTION_RANK,
+        kind => kind == Some(Kind::Reshape),
     }
 }
 
@@ -238,18 +258,19 @@ fn is_repeatable(operation: &OperationIr) -> bool {
     )
 }
 
-/// The tensors that an operation had before they were numbered from 0, inputs first. Each input then
-/// has an id of its own, which the operation frees.
+/// The tensors that an operation had before they were numbered anew: the inputs from 0, and the
+/// outputs after them. Each input then has an id of its own, which the operation frees.
+#[derive(Default)]
 struct Renumbered {
     inputs: Vec<TensorIr>,
     outputs: Vec<TensorIr>,
-    input_count: usize,
 }
 
 impl Renumbered {
+    const FIRST_OUTPUT: u64 = 1 << 32;
+
     fn new(operation: &mut OperationIr) -> Self {
-        let input_count = operation.inputs().count();
-        let mut this = Self { inputs: Vec::new(), outputs: Vec::new(), input_count };
+        let mut this = Self::default();
         operation.visit_mut(&mut this);
         this
     }
@@ -259,7 +280,7 @@ impl IrVisitorMut for Renumbered {
     fn visit_tensor_mut(&mut self, tensor: &mut TensorIr) {
         let before = tensor.clone();
         if tensor.status == TensorStatus::NotInit {
-            tensor.id = TensorId::new((self.input_count + self.outputs.len()) as u64);
+            tensor.id = TensorId::new(Self::FIRST_OUTPUT + self.outputs.len() as u64);
             self.outputs.push(before);
         } else {
             (tensor.id, tensor.status) =

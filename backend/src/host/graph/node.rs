@@ -10,7 +10,10 @@ use burn::backend::DispatchTensor;
 use burn_backend::{DType, Shape};
 use burn_ir::{OperationIr, TensorIr};
 
-use super::op::Op;
+use super::{
+    memory::{Buffer, Holder},
+    op::Op,
+};
 
 /// Why a tensor has no value. Every tensor that depends on it shares this.
 pub struct Failure {
@@ -23,7 +26,7 @@ pub type Outcome<T = DispatchTensor> = Result<T, Rc<Failure>>;
 /// An operation that has not run yet.
 #[derive(Clone)]
 pub struct Recipe {
-    /// Its tensors are numbered from 0, inputs first.
+    /// The ids of its inputs are their positions, and those of its outputs ascend.
     pub operation: OperationIr,
     pub inputs: Vec<Link>,
     pub outputs: RefCell<Vec<Weak<Node>>>,
@@ -39,6 +42,7 @@ enum State {
 pub struct Node {
     pub shape: Shape,
     pub dtype: DType,
+    pub buffer: Rc<Buffer>,
     /// What makes it, if a formula may have that.
     pub op: Option<Op>,
     /// A hash of how it is made. Gradient checkpointing makes a tensor anew, with the same one.
@@ -53,16 +57,22 @@ pub struct Node {
     pub was_searched: Cell<bool>,
     state: RefCell<State>,
     links: Cell<usize>,
-    /// The count of its graph's computed bytes, once it is among them.
-    counted_in: RefCell<Option<Rc<Cell<u128>>>>,
+    was_finished: Cell<bool>,
 }
 
 impl Node {
     /// A node with neither a value nor a recipe yet.
-    pub fn new(tensor: &TensorIr, op: Option<Op>, fingerprint: u64, depth: usize) -> Rc<Self> {
+    pub fn new(
+        tensor: &TensorIr,
+        buffer: Rc<Buffer>,
+        op: Option<Op>,
+        fingerprint: u64,
+        depth: usize,
+    ) -> Rc<Self> {
         Rc::new(Self {
             shape: tensor.shape.clone(),
             dtype: tensor.dtype,
+            buffer,
             op,
             fingerprint,
             depth,
@@ -71,14 +81,8 @@ impl Node {
             was_searched: false.into(),
             state: State::Vacant.into(),
             links: 0.into(),
-            counted_in: None.into(),
+            was_finished: false.into(),
         })
-    }
-
-    /// What it takes as a tensor of its own. A view takes less.
-    pub fn bytes(&self) -> u128 {
-        let len = self.shape.iter().fold(1usize, |len, &size| len.saturating_mul(size));
-        len as u128 * self.dtype.size() as u128
     }
 
     pub fn recipe(&self) -> Option<Rc<Recipe>> {
@@ -106,11 +110,12 @@ impl Node {
         self.state.replace(State::Vacant);
     }
 
-    /// Gives it its outcome, and adds it to `computed_bytes` for as long as it lives.
-    pub fn finish(&self, outcome: Outcome, computed_bytes: &Rc<Cell<u128>>) {
+    /// Gives it its outcome. Its buffer then counts for as long as it lives.
+    pub fn finish(&self, outcome: Outcome) {
         self.state.replace(State::Done(outcome));
-        computed_bytes.update(|bytes| bytes + self.bytes());
-        self.counted_in.replace(Some(Rc::clone(computed_bytes)));
+        if !self.was_finished.replace(true) {
+            self.buffer.hold(Holder::Value);
+        }
     }
 
     /// The outcome of a finished node. The last holder gets the only handle to the tensor.
@@ -128,8 +133,8 @@ impl Node {
 
 impl Drop for Node {
     fn drop(&mut self) {
-        if let Some(computed_bytes) = self.counted_in.take() {
-            computed_bytes.update(|bytes| bytes - self.bytes());
+        if self.was_finished.get() {
+            self.buffer.release(Holder::Value);
         }
     }
 }

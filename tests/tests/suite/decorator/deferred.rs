@@ -43,6 +43,18 @@ fn sync_reports_a_failure_that_nothing_has_read() {
 }
 
 #[test]
+fn sync_reports_a_later_failure_once_the_first_is_read() {
+    alone(|| {
+        let device = decorated();
+        let select = |at| counting([3], &device).select(0, Tensor::from_ints([at], &device));
+        let (first, _second) = (select(98), select(99));
+        assert!(first.try_into_data().unwrap_err().to_string().contains("98"));
+        let message = device.sync().unwrap_err().to_string();
+        assert!(message.contains("99"), "{message}");
+    });
+}
+
+#[test]
 fn sync_computes_what_the_caller_holds() {
     alone(|| {
         let device = decorated();
@@ -60,29 +72,67 @@ fn a_long_run_of_waiting_work_overflows_no_stack() {
     assert_is(x, [2], &[20_000., 20_001.]);
 }
 
+/// Each graph below would hold 800 MB, if nothing bounded it.
 #[cfg(target_os = "linux")]
-#[test]
-fn waiting_work_holds_bounded_memory() {
+mod memory {
+    use super::*;
+
     const LEN: usize = 1 << 21;
-    let peak_megabytes = || {
+
+    fn peak_megabytes() -> usize {
         let status = std::fs::read_to_string("/proc/self/status").unwrap();
         let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
         peak.trim_end_matches("kB").trim().parse::<usize>().unwrap() / 1024
-    };
-    alone(|| {
-        let device = decorated();
-        let ones = Tensor::<1>::ones([LEN], &device);
-        assert_is(ones.clone().sum(), [1], &[LEN as f64]);
-        let before = peak_megabytes();
-        // Each sum's recipe holds 8 MB that the caller has dropped: 800 MB in all.
-        let (mut sums, mut total) = (Vec::new(), Tensor::zeros([1], &device));
-        for _ in 0..100 {
-            let sum = burn_aten::silu(ones.clone() * 64.0).sum();
-            total = total + sum.clone();
-            sums.push(sum);
+    }
+
+    /// `work` gets 8 MB of ones, and gives a tensor with the sum `expected`.
+    fn assert_bounded(expected: usize, work: fn(Tensor<1>) -> Tensor<1>) {
+        alone(|| {
+            let ones = Tensor::<1>::ones([LEN], &decorated());
+            assert_is(ones.clone().sum(), [1], &[LEN as f64]);
+            let before = peak_megabytes();
+            assert_is(work(ones).sum(), [1], &[expected as f64]);
+            let growth = peak_megabytes() - before;
+            assert!(growth < 128, "{growth} MB");
+        });
+    }
+
+    /// The sum of 100 results, which the caller holds too.
+    fn total(result: impl Fn() -> Tensor<1>) -> Tensor<1> {
+        let (mut held, mut total) = (Vec::new(), result());
+        for _ in 1..100 {
+            let y = result();
+            total = total + y.clone();
+            held.push(y);
         }
-        assert_is(total, [1], &[6400.0 * LEN as f64]);
-        let growth = peak_megabytes() - before;
-        assert!(growth < 128, "{growth} MB");
-    });
+        total
+    }
+
+    /// It is 64 everywhere, and is computed at once.
+    fn fresh(ones: &Tensor<1>) -> Tensor<1> {
+        burn_aten::silu(ones.clone() * 64.0)
+    }
+
+    #[test]
+    fn is_bounded_for_inputs_that_the_caller_has_dropped() {
+        assert_bounded(6400 * LEN, |ones| total(|| fresh(&ones).sum()));
+    }
+
+    #[test]
+    fn is_bounded_for_slices_of_them() {
+        assert_bounded(6500, |ones| total(|| fresh(&ones).narrow(0, 0, 1) + 1.0));
+    }
+
+    #[test]
+    fn is_bounded_for_our_views_of_them() {
+        assert_bounded(6500, |ones| total(|| burn_aten::narrow(fresh(&ones), 0, 0, 1) + 1.0));
+    }
+
+    /// Autodiff adds each gradient to the sum of the others in this order.
+    #[test]
+    fn is_bounded_for_a_sum_whose_newest_term_comes_first() {
+        assert_bounded(201 * LEN, |ones| {
+            (0..100).fold(ones.clone(), |sum, _| ones.clone() * 2.0 + sum)
+        });
+    }
 }

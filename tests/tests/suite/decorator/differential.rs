@@ -171,6 +171,12 @@ fn forwarded_operators() {
         let options = AttentionModuleOptions { is_causal: true, ..Default::default() };
         attention(x.clone().narrow(2, 0, 2), x.clone().flip([2]), x.cos(), None, None, options)
     });
+    operator("causal attention with NaN among the last values", |x| {
+        let x = x.reshape([1, 2, 4, 6]);
+        let values = x.clone().slice_fill(s![.., .., 3.., ..1], f32::NAN);
+        let options = AttentionModuleOptions { is_causal: true, ..Default::default() };
+        attention(x.clone(), x.flip([2]), values, None, None, options)
+    });
 }
 
 #[test]
