@@ -26,7 +26,7 @@ fn greatest<B: AtenBackend>(x: &FloatTensor<B>) -> Option<f64> {
 /// A bound on the magnitude of the unscaled scores, if they are all finite.
 pub(crate) fn score_bound<B: AtenBackend>([query, key]: [&FloatTensor<B>; 2]) -> Option<f64> {
     let bound = greatest::<B>(query)? * greatest::<B>(key)? * *query.shape().last()? as f64;
-    (bound < f32::MAX.into()).then_some(bound)
+    (bound < f64::from(f32::MAX)).then_some(bound)
 }
 
 /// Our mask for Burn's, which is true where ours is false. Dims along which it only repeats itself
@@ -69,5 +69,5 @@ pub(super) fn whole<B: AtenBackend>(
     }
     let scale = options.scale.unwrap_or((size as f64).sqrt().recip());
     let term = Term::call(Attention { scale, causal }, operands)?;
-    (score_bound::<B>([query, key])? * scale.abs() < f32::MAX.into()).then_some(term)
+    (score_bound::<B>([query, key])? * scale.abs() < f64::from(f32::MAX)).then_some(term)
 }

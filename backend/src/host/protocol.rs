@@ -7,7 +7,7 @@
 use std::time::Duration;
 
 use burn_backend::{
-    DType, DTypeUsageSet, ExecutionError, ProfileOptions, ProfileToken, TensorData,
+    DType, DTypeUsageSet, ExecutionError, ProfileOptions, ProfileToken, StreamId, TensorData,
 };
 use burn_communication::Address;
 use burn_ir::{GraphBindings, GraphId, OperationIr, TensorId, TensorIr};
@@ -20,8 +20,8 @@ pub const VERSION: u16 = 2;
 /// The most bytes in one message, on either transport.
 pub const MAX_MESSAGE: usize = 1 << 30;
 
-/// The client's thread. A session runs all of its work in the order of arrival.
-type Stream = IgnoredAny;
+/// The client's thread. A session runs the work of all threads in the order of arrival.
+pub type Stream = StreamId;
 
 /// What a reply repeats, so that the client finds who asked.
 pub type RequestId = u64;
@@ -71,6 +71,30 @@ pub enum Task {
     ProfileStart(RequestId, Stream),
     ProfileEnd(RequestId, Stream, ProfileToken, ProfileOptions),
     ProfileAbandon(Stream, ProfileToken),
+}
+
+impl Task {
+    /// The thread that sent it, if it says.
+    pub fn stream(&self) -> Option<Stream> {
+        use Task::*;
+        match *self {
+            RegisterOperation(stream, ..)
+            | RegisterTensor(stream, ..)
+            | ReadTensor(_, stream, _)
+            | SyncBackend(_, stream)
+            | RegisterAndExecuteGraph(stream, ..)
+            | ExecuteGraph(stream, ..)
+            | RegisterAlias(stream, ..)
+            | ExposeTensorRemote(stream, ..)
+            | RegisterTensorRemote(stream, ..)
+            | ExposeTensorLocal(stream, ..)
+            | RegisterTensorLocal(stream, ..)
+            | ProfileStart(_, stream)
+            | ProfileEnd(_, stream, ..)
+            | ProfileAbandon(stream, _) => Some(stream),
+            Seed(_) | DTypeUsage(..) => None,
+        }
+    }
 }
 
 #[derive(Deserialize, Serialize)]

@@ -184,6 +184,9 @@ impl Session {
 
     fn work(&mut self, task: Task) -> Checked<Option<(Reply, RequestId)>> {
         let device = &self.service.device;
+        if let Some(stream) = task.stream() {
+            self.graph.work_for(stream);
+        }
         match task {
             Task::RegisterOperation(_, operation) => self.register(operation),
             Task::RegisterTensor(_, id, data) => self.graph.upload(id, Ok(data)),

@@ -124,7 +124,7 @@ impl Attended {
         let bound =
             computer.attempt(|| Ok(computer.interpreter.score_bound(query, key))).ok()??;
         let lowest = -bound * self.scale(m).abs() - Self::NEGLIGIBLE;
-        require(lowest > f32::MIN.into())?;
+        require(lowest > f64::from(f32::MIN))?;
         if !masks.is_empty() {
             require(masks.iter().all(|&[fill, _]| m.number(fill).is_some_and(|x| x < lowest)))?;
             let masks = masks.iter().map(|&[_, mask]| m.value(mask)).collect::<Option<_>>()?;

@@ -3,14 +3,14 @@
 use std::{
     cell::{Cell, RefCell},
     cmp::Reverse,
-    collections::VecDeque,
+    collections::{HashMap, VecDeque},
     hash::{BuildHasher, Hash, RandomState},
     panic::{AssertUnwindSafe, catch_unwind},
     rc::{Rc, Weak},
 };
 
 use burn_aten_ops::Checked;
-use burn_backend::TensorMetadata;
+use burn_backend::{StreamId, TensorMetadata};
 use burn_ir::{TensorId, TensorIr};
 use smallvec::SmallVec;
 
@@ -32,8 +32,10 @@ pub struct Computer {
     /// The nodes that were deferred last, newest first.
     pub recent: RefCell<VecDeque<Weak<Node>>>,
     pub memory: Rc<Memory>,
-    /// The failures that the client may not have heard of, earliest first.
-    unreported: RefCell<Vec<Rc<Failure>>>,
+    /// The client's thread whose work is being done. Its `sync` hears of a failure, and no other does.
+    pub stream: Cell<StreamId>,
+    /// The failures that each thread may not have heard of, earliest first.
+    unreported: RefCell<HashMap<StreamId, Vec<Rc<Failure>>>>,
     hasher: RandomState,
     serial: Cell<u64>,
 }
@@ -44,6 +46,7 @@ impl Computer {
             interpreter,
             recent: RefCell::default(),
             memory: Rc::default(),
+            stream: StreamId { value: 0 }.into(),
             unreported: RefCell::default(),
             hasher: RandomState::new(),
             serial: 0.into(),
@@ -78,9 +81,10 @@ impl Computer {
     }
 
     pub fn compute(&self, node: &Rc<Node>) {
+        let Some(stream) = node.recipe().map(|recipe| recipe.stream) else { return };
+        let caller = self.stream.replace(stream);
         // A rule with several results may need one of them for an input. That one gets no second search.
-        if node.is_deferred()
-            && !node.was_searched.replace(true)
+        if !node.was_searched.replace(true)
             && let Some(found) = chains::find(node, self)
         {
             self.run_chain(found);
@@ -91,6 +95,7 @@ impl Computer {
                 self.run(recipe);
             }
         }
+        self.stream.set(caller);
     }
 
     /// The deepest goes first. So a long sum holds one of its terms at a time, whichever side they are on.
@@ -150,7 +155,8 @@ impl Computer {
 
     pub fn fail(&self, cause: String) -> Rc<Failure> {
         let failure = Rc::new(Failure { cause, was_reported: false.into() });
-        let mut unreported = self.unreported.borrow_mut();
+        let mut of_all = self.unreported.borrow_mut();
+        let unreported = of_all.entry(self.stream.get()).or_default();
         unreported.retain(|earlier| !earlier.was_reported.get());
         if unreported.len() < MOST_UNREPORTED {
             unreported.push(Rc::clone(&failure));
@@ -159,6 +165,7 @@ impl Computer {
     }
 
     pub fn take_unreported(&self) -> Option<Rc<Failure>> {
-        self.unreported.take().into_iter().find(|failure| !failure.was_reported.get())
+        let unreported = self.unreported.borrow_mut().remove(&self.stream.get())?;
+        unreported.into_iter().find(|failure| !failure.was_reported.get())
     }
 }

@@ -54,6 +54,10 @@ impl Buffer {
         }
     }
 
+    pub fn is_held_by(&self, holder: Holder) -> bool {
+        self.holders[holder as usize].get() > 0
+    }
+
     pub fn release(&self, holder: Holder) {
         let holders = &self.holders[holder as usize];
         if holders.replace(holders.get() - 1) == 1 {

@@ -19,7 +19,7 @@ use std::{
 };
 
 use burn::backend::DispatchTensor;
-use burn_backend::TensorData;
+use burn_backend::{StreamId, TensorData};
 use burn_ir::{
     BaseOperationIr, FloatOperationIr, IrVisitorMut, NumericOperationIr, OperationIr, TensorId,
     TensorIr, TensorStatus,
@@ -65,6 +65,11 @@ impl Graph {
         self.computer.interpreter.is_cpu()
     }
 
+    /// Says which of the client's threads the next calls come from.
+    pub fn work_for(&self, stream: StreamId) {
+        self.computer.stream.set(stream);
+    }
+
     pub fn register(&mut self, mut operation: OperationIr) {
         match &operation {
             OperationIr::Init(_) => return,
@@ -76,9 +81,15 @@ impl Graph {
         }
         let Renumbered { inputs, outputs } = Renumbered::new(&mut operation);
         // One tensor can be two inputs, and either of them may be the one that frees it.
-        let links: Vec<Link> = inputs.iter().map(|x| Link::new(self.node(x.id))).collect();
+        let mut links: Vec<Link> = inputs.iter().map(|x| Link::new(self.node(x.id))).collect();
         inputs.iter().for_each(|x| self.release(x));
         links.iter().for_each(|input| input.was_used.set(true));
+        if matches!(operation, OperationIr::Float(_, FloatOperationIr::Matmul(_)))
+            && links[0].buffer.is_held_by(Holder::Client)
+            && let Some(twin) = self.twin_of_gelu(&links[0])
+        {
+            links[0] = Link::new(twin);
+        }
 
         let waits = self.prepare(&operation, &links);
         let deferred = links.iter().filter(|input| input.is_deferred());
@@ -98,7 +109,8 @@ impl Graph {
         };
         let nodes: Vec<Rc<Node>> = outputs.iter().enumerate().map(node).collect();
         let weak = Vec::from_iter(nodes.iter().map(Rc::downgrade)).into();
-        let recipe = Rc::new(Recipe { operation, inputs: links, outputs: weak });
+        let stream = self.computer.stream.get();
+        let recipe = Rc::new(Recipe { operation, inputs: links, outputs: weak, stream });
         for (output, node) in outputs.iter().zip(&nodes) {
             node.defer(Rc::clone(&recipe));
             self.insert(output.id, Rc::clone(node));
@@ -112,6 +124,26 @@ impl Graph {
             _ => self.computer.run(recipe),
         }
         self.bound_memory();
+    }
+
+    /// Autodiff keeps both the input and the result of a gelu, the widest tensors of a transformer.
+    /// So the next product gets a twin of the result, which is freed after it. The result itself
+    /// stays a recipe until the backward pass. A second product computes it.
+    fn twin_of_gelu(&self, node: &Node) -> Option<Rc<Node>> {
+        let recipe = node.recipe().filter(|_| !node.was_absorbed.get())?;
+        let input = recipe.inputs.first()?;
+        let input = match node.op?.kind {
+            Kind::Gelu if input.buffer.is_held_by(Holder::Client) => input.node(),
+            Kind::Reshape => self.twin_of_gelu(input)?,
+            _ => return None,
+        };
+        node.was_absorbed.set(true);
+        let tensor = recipe.operation.outputs().next()?;
+        let buffer = self.computer.memory.buffer(tensor, None);
+        let twin = Node::new(tensor, buffer, node.op, node.fingerprint, node.depth);
+        let (inputs, outputs) = (vec![Link::new(input)], vec![Rc::downgrade(&twin)].into());
+        twin.defer(Rc::new(Recipe { inputs, outputs, ..Recipe::clone(&recipe) }));
+        Some(twin)
     }
 
     /// Whether `operation` is to wait. Computes those of its inputs that no formula looks into.
@@ -170,7 +202,7 @@ impl Graph {
         }
     }
 
-    /// Computes the client's results, and gives the earliest failure that no read has reported.
+    /// Computes the client's results, and gives the thread's earliest failure that no read has reported.
     pub fn sync(&self) -> Answer<()> {
         self.settle();
         self.computer.take_unreported().map_or(Ok(()), |failure| Err(failure.cause.clone()))

@@ -7,7 +7,7 @@ use std::{
 };
 
 use burn::backend::DispatchTensor;
-use burn_backend::{DType, Shape};
+use burn_backend::{DType, Shape, StreamId};
 use burn_ir::{OperationIr, TensorIr};
 
 use super::{
@@ -30,6 +30,8 @@ pub struct Recipe {
     pub operation: OperationIr,
     pub inputs: Vec<Link>,
     pub outputs: RefCell<Vec<Weak<Node>>>,
+    /// The client's thread that asked for it.
+    pub stream: StreamId,
 }
 
 enum State {

@@ -32,6 +32,8 @@ pub enum Kind {
     Tanh,
     Sigmoid,
     SigmoidBackward,
+    /// No formula has it. It waits so that training need not hold its result.
+    Gelu,
     Softmax,
     LogSoftmax,
     Max,
@@ -118,6 +120,7 @@ impl Op {
             OperationIr::Activation(operation) => match operation {
                 Activation::Sigmoid(_) => plain(Sigmoid),
                 Activation::SigmoidBackward(_) => plain(SigmoidBackward),
+                Activation::Gelu(_) => plain(Gelu),
                 Activation::Softmax(op) => along(Softmax, &[op.axis]),
                 Activation::LogSoftmax(op) => along(LogSoftmax, &[op.axis]),
                 _ => None,

@@ -13,7 +13,7 @@ use burn::{
     prelude::*,
     tensor::{
         DType,
-        activation::{gelu_approximate, glu, log_softmax, sigmoid, silu, softmax, tanh},
+        activation::{gelu, gelu_approximate, glu, log_softmax, sigmoid, silu, softmax, tanh},
         module::attention,
         ops::AttentionModuleOptions,
     },
@@ -164,7 +164,9 @@ fn normalizations() {
         check("RmsNorm", rms, &["rms_norm"], &["rms_norm", "rms_norm_backward"]);
         let layer: Forward = |x| flat(like(&x, |d| LayerNormConfig::new(8).init(d)).forward(x));
         check("LayerNorm", layer, &[], &["layer_norm", "layer_norm_backward"]);
-        let group: Forward = |x| flat(like(&x, |d| GroupNormConfig::new(3, 6).init(d)).forward(x));
+        // Like a next layer, the flip needs the result before the weight's gradient needs a part of it.
+        let group: Forward =
+            |x| flat(like(&x, |d| GroupNormConfig::new(3, 6).init(d)).forward(x).flip([0]));
         check("GroupNorm", group, &["group_norm"], &["group_norm", "layer_norm_backward"]);
     });
 }
@@ -195,8 +197,8 @@ fn activations() {
         check("silu", |x| flat(silu(x)), &["silu"], &["silu", "silu_backward"]);
         let swiglu: Forward = |x| flat(like(&x, |d| SwiGluConfig::new(8, 4).init(d)).forward(x));
         check("SwiGlu", swiglu, &["swiglu"], &["swiglu", "silu_backward"]);
-        let gelu = ["gelu_tanh", "gelu_tanh_backward"];
-        check("tanh gelu", |x| flat(gelu_approximate(x)), &gelu[..1], &gelu);
+        let both = ["gelu_tanh", "gelu_tanh_backward"];
+        check("tanh gelu", |x| flat(gelu_approximate(x)), &both[..1], &both);
         check("sigmoid", |x| flat(sigmoid(x)), &[], &["sigmoid_backward"]);
         check("tanh", |x| flat(tanh(x)), &[], &["tanh_backward"]);
     });
@@ -211,10 +213,20 @@ fn a_product_with_its_bias() {
     alone(|| {
         // Gradient checkpointing keeps the product without the bias, so there they are two kernels.
         check("Linear", linear, &["linear"], &[]);
-        assert_eq!(
-            compare("Linear", linear, "flex", Mode::Training, DType::F32).matched("linear"),
-            1
-        );
+        // The second is the input's gradient, which is a product plus that of its other use.
+        let calls = compare("Linear", linear, "flex", Mode::Training, DType::F32);
+        assert_eq!(calls.matched("linear"), 2);
+    });
+}
+
+#[test]
+fn training_computes_a_gelu_again_and_does_not_hold_it() {
+    // The weights are made of the input, so that its gradient needs theirs.
+    let layer: Forward = |x| flat(gelu(x.clone()).matmul(x.transpose()));
+    alone(|| {
+        for (mode, calls) in [(Mode::Inference, 1), (Mode::Training, 2)] {
+            assert_eq!(compare("gelu", layer, "flex", mode, DType::F32).taken("gelu"), calls);
+        }
     });
 }
 

@@ -55,6 +55,18 @@ fn sync_reports_a_later_failure_once_the_first_is_read() {
 }
 
 #[test]
+fn sync_reports_no_failure_of_another_thread() {
+    alone(|| {
+        let device = decorated();
+        let _failed = failures(&device);
+        let other = device.clone();
+        std::thread::spawn(move || other.sync()).join().unwrap().expect("its own work is sound");
+        let message = device.sync().unwrap_err().to_string();
+        assert!(message.contains("99"), "{message}");
+    });
+}
+
+#[test]
 fn sync_computes_what_the_caller_holds() {
     alone(|| {
         let device = decorated();
@@ -120,12 +132,12 @@ mod memory {
 
     #[test]
     fn is_bounded_for_slices_of_them() {
-        assert_bounded(6500, |ones| total(|| fresh(&ones).narrow(0, 0, 1) + 1.0));
+        assert_bounded(12_800, |ones| total(|| fresh(&ones).narrow(0, 0, 2).sum()));
     }
 
     #[test]
     fn is_bounded_for_our_views_of_them() {
-        assert_bounded(6500, |ones| total(|| burn_aten::narrow(fresh(&ones), 0, 0, 1) + 1.0));
+        assert_bounded(12_800, |ones| total(|| burn_aten::narrow(fresh(&ones), 0, 0, 2).sum()));
     }
 
     /// Autodiff adds each gradient to the sum of the others in this order.

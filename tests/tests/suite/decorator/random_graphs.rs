@@ -145,7 +145,8 @@ impl Builder {
             7 => {
                 let cubic = x.clone().powf_scalar(3.0) * self.mostly(0.044715, 0.05);
                 let scale = self.mostly((2.0 / std::f64::consts::PI).sqrt(), 0.8);
-                let inner = self.part((self.same(&x) + cubic) * scale);
+                let inner = (self.same(&x) + cubic) * scale;
+                let inner = self.part(inner);
                 x * (inner.tanh() + self.mostly(1.0, 1.5)) * self.mostly(0.5, 0.25)
             }
             8 => glu(Tensor::cat(vec![silu(x.clone()), gelu_approximate(x)], dim), dim),
