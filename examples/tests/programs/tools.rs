@@ -37,7 +37,11 @@ fn bench_models_times_and_checks_every_row() {
 
     let report: Value = serde_json::from_slice(&std::fs::read(json).unwrap()).unwrap();
     let rows = report["rows"].as_array().unwrap();
-    assert_eq!(rows.len(), 6);
+    assert_eq!(rows.len(), if cfg!(feature = "remote") { 11 } else { 6 });
+    let has_decorator = |row: &Value| {
+        row["entries"].as_array().unwrap().iter().any(|entry| entry["column"] == "decorated")
+    };
+    assert_eq!(has_decorator(&rows[0]), cfg!(feature = "remote"));
     for entry in rows.iter().flat_map(|row| row["entries"].as_array().unwrap()) {
         assert!(entry["seconds"].as_f64().unwrap() > 0.0, "{entry}");
     }
