@@ -4,7 +4,6 @@ use std::{
     collections::HashMap,
     sync::{Arc, mpsc},
     thread,
-    time::Duration,
 };
 
 use burn::backend::{Dispatch, DispatchDevice};
@@ -14,8 +13,7 @@ use burn_ir::{GraphBindings, GraphId, OperationIr, TensorIr};
 use burn_remote::server::{AuthorizationRequest, ClientId, PeerAuthorizer, TokenAuthorizer};
 use burn_std::DeviceSettings;
 use iroh::Endpoint;
-use serde::de::IgnoredAny;
-use tokio::{runtime::Handle, sync::watch, time};
+use tokio::{runtime::Handle, sync::watch};
 
 use super::{
     failed,
@@ -29,13 +27,6 @@ use super::{
 
 /// Deferred work is computed by recursion, and Burn's interpreter has large frames.
 const STACK_BYTES: usize = 16 << 20;
-
-/// A session that gathers tasks starts on them after this silence, or when it has this many.
-const PAUSE: Duration = Duration::from_millis(1);
-const MOST_GATHERED: usize = 1024;
-
-/// The most bytes of a tensor that waits among them.
-const SMALL_UPLOAD: usize = 16 << 10;
 
 /// What the sessions of one server share.
 pub struct Service {
@@ -141,38 +132,14 @@ fn wait<T>(service: &Service, runtime: &Handle, work: impl Future<Output = T>) -
     })
 }
 
-/// The next messages. If `patiently`, which needs a WebSocket, it goes on until the client waits for
-/// a reply, pauses or has sent much.
-///
-/// Burn's client passes each task through two threads, and spins until the first has taken it. If
-/// kernels keep that thread from a core, the client burns the other core meanwhile.
-async fn gather(link: &mut Link, patiently: bool) -> Checked<Vec<Message>> {
-    static MOST: std::sync::LazyLock<usize> =
-        std::sync::LazyLock::new(|| std::env::var("MOST").map_or(1024, |x| x.parse().unwrap()));
-    let closed = || vec![Message::Close(IgnoredAny)];
-    let can_wait = |message: &Message| match message {
-        Message::Task(Task::RegisterOperation(..)) => true,
-        Message::Task(Task::RegisterTensor(.., data)) => data.bytes().len() <= SMALL_UPLOAD,
-        _ => false,
-    };
-    let mut messages: Vec<Message> = link.receive().await?.unwrap_or_else(closed);
-    // A request or an upload is the last message of its frame.
-    while patiently && messages.len() < *MOST && messages.last().is_some_and(can_wait) {
-        let Ok(more) = time::timeout(PAUSE, link.receive()).await else { break };
-        messages.extend(more?.unwrap_or_else(closed));
-    }
-    Ok(messages)
-}
-
 impl Session {
     /// The thread reads the socket itself, which spares each task a passage between threads. While
     /// it computes, the socket's buffers let the client run ahead.
     fn run(mut self) -> Checked<()> {
-        // Only a host has a tray, and only there may the client need the cores that the kernels do.
-        let shares_cores = self.service.tray.is_some() && self.graph.is_on_cpu();
         'session: loop {
-            let messages = gather(&mut self.link, shares_cores);
-            for message in wait(&self.service, &self.runtime, messages)?? {
+            let messages = self.link.receive::<Vec<Message>>();
+            let Some(messages) = wait(&self.service, &self.runtime, messages)?? else { break };
+            for message in messages {
                 let Message::Task(task) = message else { break 'session };
                 if let Some(reply) = self.work(task)? {
                     wait(&self.service, &self.runtime, self.link.send(&reply))??;

@@ -71,7 +71,14 @@ fn few_rows() -> Vec<Product> {
 }
 
 fn many_rows() -> Vec<Product> {
-    let sizes = [[17, 1103, 203], [130, 1, 400], [130, 67, 257], [300, 35, 333], [530, 19, 200]];
+    let sizes = [
+        [17, 1103, 203],
+        [35, 67, 203],
+        [130, 1, 400],
+        [130, 67, 257],
+        [300, 35, 333],
+        [530, 19, 200],
+    ];
     let mut products = vec![Product::new(130, 1130, 211)];
     for [m, k, n] in sizes {
         let dtypes = [[F32; 2], [F32, BF16], [F64; 2], [F16; 2]].into_iter().cycle().skip(m % 4);

@@ -61,10 +61,6 @@ impl Graph {
         Self { computer: Computer::new(interpreter), tensors: HashMap::new() }
     }
 
-    pub fn is_on_cpu(&self) -> bool {
-        self.computer.interpreter.is_cpu()
-    }
-
     /// Says which of the client's threads the next calls come from.
     pub fn work_for(&self, stream: StreamId) {
         self.computer.stream.set(stream);
@@ -151,7 +147,7 @@ impl Graph {
         let kind = op::Op::of(operation, 0).map(|op| op.kind);
         let (waits, needs_inputs) = match kind {
             None => (false, true),
-            Some(Kind::Matmul) if !self.is_on_cpu() => (false, true),
+            Some(Kind::Matmul) if !self.computer.interpreter.is_cpu() => (false, true),
             // Only attention's factors are parts of chains. So a graph is seldom deeper than a layer.
             Some(Kind::Matmul) => (true, inputs[0].shape.len() != ATTENTION_RANK),
             Some(Kind::Reshape) => (inputs[0].is_deferred(), false),

@@ -1,5 +1,7 @@
 //! How a product is cut into tiles. No cut that changes a bit depends on the number of threads.
 
+use std::ops::RangeInclusive;
+
 use crate::cpu::matrix::{Arithmetic, FEW_ROWS, Matrix, PADDING, Stack, even_part, is_by_columns};
 
 /// How the tiles are computed.
@@ -17,9 +19,12 @@ pub enum Way {
     SplitSums(usize),
 }
 
-/// The most rows for [`Way::SharedColumns`]. It saves less if the rows of `b` are gapless, and
-/// then takes half as many.
+/// The most rows for [`Way::SharedColumns`].
 const SHARED_ROWS: usize = 256;
+
+/// The rows for it if those of `b` are gapless, when it saves less. It walks down the columns of
+/// `b`, so with fewer rows it mostly waits for memory.
+const SHARED_ROWS_IF_GAPLESS: RangeInclusive<usize> = 33..=128;
 
 /// The most terms for it, since its staged matrix should stay in cache.
 const SHARED_TERMS: usize = 16384;
@@ -69,8 +74,8 @@ pub fn plan(arithmetic: Arithmetic, a: &Stack<'_>, b: &Stack<'_>) -> (Way, [usiz
     if n <= FEW_ROWS {
         return (Way::Transposed, [thin_cols(a.get(0).t()), n]);
     }
-    let most_rows = if b.get(0).has_gapless_rows() { SHARED_ROWS / 2 } else { SHARED_ROWS };
-    if is_single && m <= most_rows.min(n) && k <= SHARED_TERMS {
+    let shared = if b.get(0).has_gapless_rows() { SHARED_ROWS_IF_GAPLESS } else { 0..=SHARED_ROWS };
+    if is_single && shared.contains(&m) && m <= n && k <= SHARED_TERMS {
         return (Way::SharedColumns, [m, SHARED_TILE]);
     }
     let count = |[rows, cols]: [usize; 2]| a.count() * m.div_ceil(rows) * n.div_ceil(cols);

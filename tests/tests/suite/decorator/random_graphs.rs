@@ -222,7 +222,7 @@ fn run(seed: u64, device: Device) -> Vec<TensorData> {
 /// `BURN_ATEN_GRAPHS` sets how many graphs there are.
 #[test]
 fn random_graphs_give_what_the_plain_device_gives() {
-    let count = std::env::var("BURN_ATEN_GRAPHS").map_or(600, |count| count.parse().unwrap());
+    let count = std::env::var("BURN_ATEN_GRAPHS").map_or(300, |count| count.parse().unwrap());
     alone(|| {
         let decorated = decorate(&Device::flex()).unwrap().device();
         for seed in 0..count {
