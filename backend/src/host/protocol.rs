@@ -48,6 +48,7 @@ pub struct Hello {
 }
 
 #[derive(Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "nearly all are operations")]
 pub enum Task {
     RegisterOperation(Stream, OperationIr),
     RegisterTensor(Stream, TensorId, TensorData),

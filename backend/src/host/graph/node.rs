@@ -34,6 +34,10 @@ pub struct Recipe {
     pub stream: StreamId,
 }
 
+#[allow(
+    clippy::large_enum_variant,
+    reason = "it lies in an `Rc`, and a box would cost a second allocation"
+)]
 enum State {
     Deferred(Rc<Recipe>),
     Done(Outcome),
