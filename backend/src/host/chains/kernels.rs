@@ -35,6 +35,11 @@ fn require(condition: bool) -> Option<()> {
     condition.then_some(())
 }
 
+/// Whether no chain has skipped this tensor yet. One that is costly and is used again is better kept.
+pub fn is_first_use(m: &Match, formula: Formula) -> Option<()> {
+    require(!m.node(formula)?.was_absorbed.get())
+}
+
 /// The fill and the comparison that keep a softmax's maximum, and its sum, above a floor.
 #[derive(Clone, Copy)]
 pub struct Floors {
@@ -101,6 +106,10 @@ impl Attended {
     pub fn backward(&self, m: &Match, g: Formula, rescaled: Formula) -> Option<Term> {
         let scale = self.scale(m);
         require(m.is_same(scale, m.number(rescaled).unwrap_or(1.0)))?;
+        if !self.logits.masks.is_empty() {
+            // Burn sets a hidden score's gradient to zero, and our kernel multiplies it by zero.
+            score_bound(m, g, self.v)?;
+        }
         let backward = AttentionBackward { scale, causal: false, mask_grad: false };
         Term::call(backward, [m.input(g)?].into_iter().chain(self.operands(m)?))
     }
@@ -120,9 +129,7 @@ impl Attended {
             |x: &Term| x.shape().len() == 4 && x.shape()[..2] == operands[0].shape()[..2];
         require(m.dim() == Some(3) && operands.iter().all(is_alike))?;
 
-        let (computer, query, key) = (m.computer, m.value(*q)?, m.value(*kt)?);
-        let bound =
-            computer.attempt(|| Ok(computer.interpreter.score_bound(query, key))).ok()??;
+        let (computer, bound) = (m.computer, score_bound(m, *q, *kt)?);
         let lowest = -bound * self.scale(m).abs() - Self::NEGLIGIBLE;
         require(lowest > f64::from(f32::MIN))?;
         if !masks.is_empty() {
@@ -133,6 +140,12 @@ impl Attended {
         }
         Some(operands)
     }
+}
+
+/// A bound on the product of two tensors, if that is finite.
+fn score_bound(m: &Match, a: Formula, b: Formula) -> Option<f64> {
+    let (computer, a, b) = (m.computer, m.value(a)?, m.value(b)?);
+    computer.attempt(|| Ok(computer.interpreter.score_bound(a, b))).ok()?
 }
 
 /// No class is ignored, and each lane keeps its own loss.
@@ -157,8 +170,15 @@ pub fn picked(m: &Match, x: Formula, target: Formula) -> Option<Term> {
 
 pub fn picked_backward(m: &Match, g: Formula, x: Formula, target: Formula) -> Option<Term> {
     let grad = by_class(m, g, x, Some(1))?.then(Scale { factor: -1.0 })?;
+    let (computer, targets) = (m.computer, m.value(target)?);
+    let device = dispatch::device(&targets);
+    if computer.interpreter.is_cpu() {
+        // For a target out of range our kernel gives NaN, and Burn's chain fails with the cause.
+        let classes = 0..m.node(x)?.shape[m.dim()?] as i64;
+        let targets = computer.attempt(|| computer.interpreter.read(targets)).ok()?;
+        require(targets.iter::<i64>().all(|target| classes.contains(&target)))?;
+    }
     // Only a mean is divided by this total weight.
-    let (computer, device) = (m.computer, dispatch::device(&m.value(target)?));
     let one =
         computer.attempt(|| Ok(Dispatch::float_ones([1; 3].into(), &device, FloatDType::F32)));
     let total = m.input_of(computer.leaf(Ok(one.ok()?)))?;

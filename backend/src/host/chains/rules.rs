@@ -19,7 +19,7 @@ use burn_aten_ops::operators::{
 use super::{
     Match, Rule,
     formula::*,
-    kernels::{self, Adam, Attended, Floors, Logits, Normalized, have},
+    kernels::{self, Adam, Attended, Floors, Logits, Normalized, have, is_first_use},
 };
 use crate::decorator::{term::Term, translation};
 
@@ -74,7 +74,10 @@ fn attention() -> Vec<Rule> {
         let logits = Logits { q, kt, scaled, masks };
         let forward = |weights, floors| {
             let attended = Attended { logits: logits.clone(), v, floors };
-            let rule = Rule::new("attention", [matmul(weights, v)], move |m| attended.forward(m));
+            let rule = Rule::new("attention", [matmul(weights, v)], move |m| {
+                is_first_use(m, weights)?;
+                attended.forward(m)
+            });
             rule.on_cpu().taking("softmax").taking("float_matmul").taking("float_matmul")
         };
         rules.push(forward(softmax(x), None));
@@ -115,7 +118,10 @@ fn softmaxes() -> Vec<Rule> {
     let logs = h - log(s);
     let gradient = |g: Formula| terms([ones() * sum(sum(-g) * recip(s)) * e, g]);
     let picked = |logs| {
-        Rule::new("cross_entropy", [gather(logs, target)], move |m| kernels::picked(m, x, target))
+        Rule::new("cross_entropy", [gather(logs, target)], move |m| {
+            is_first_use(m, logs)?;
+            kernels::picked(m, x, target)
+        })
     };
     let (scaled, masked) = (x * Any, mask_fill(x, mask, 0.0));
     let (scaled_and_masked, masked_and_scaled) = (mask_fill(scaled, mask, Any), masked * Any);
@@ -138,7 +144,8 @@ fn softmaxes() -> Vec<Rule> {
         })
         .on_cpu(),
         Rule::new("scale_and_mask", [masked_and_scaled], move |m| {
-            kernels::fill(m, [x, mask], 0.0, m.number(masked_and_scaled)?)
+            let factor = m.number(masked_and_scaled)?;
+            kernels::fill(m, [x, mask], m.number(masked)? * factor, factor)
         })
         .on_cpu(),
     ]);

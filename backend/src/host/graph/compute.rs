@@ -15,6 +15,7 @@ use burn_ir::{TensorId, TensorIr};
 use smallvec::SmallVec;
 
 use super::{
+    backlog::Backlog,
     interpreter::Interpreter,
     memory::Memory,
     node::{Failure, Link, Node, Outcome, Recipe},
@@ -31,7 +32,9 @@ pub struct Computer {
     pub interpreter: Box<dyn Interpreter>,
     /// The nodes that were deferred last, newest first.
     pub recent: RefCell<VecDeque<Weak<Node>>>,
+    pub backlog: Backlog,
     pub memory: Rc<Memory>,
+    is_catching_up: Cell<bool>,
     /// The client's thread whose work is being done. Its `sync` hears of a failure, and no other does.
     pub stream: Cell<StreamId>,
     /// The failures that each thread may not have heard of, earliest first.
@@ -45,7 +48,9 @@ impl Computer {
         Self {
             interpreter,
             recent: RefCell::default(),
+            backlog: Backlog::default(),
             memory: Rc::default(),
+            is_catching_up: false.into(),
             stream: StreamId { value: 0 }.into(),
             unreported: RefCell::default(),
             hasher: RandomState::new(),
@@ -96,6 +101,20 @@ impl Computer {
             }
         }
         self.stream.set(caller);
+        if self.memory.is_over_peak() && !self.is_catching_up.replace(true) {
+            self.catch_up(node);
+            self.is_catching_up.set(false);
+        }
+    }
+
+    /// Values that two results share pile up while the first is computed. This frees them, by doing
+    /// the work that came before `latest` in the client's own order.
+    fn catch_up(&self, latest: &Node) {
+        for node in self.backlog.nodes().iter().filter_map(Weak::upgrade) {
+            if node.id < latest.id && !node.was_absorbed.get() {
+                self.compute(&node);
+            }
+        }
     }
 
     /// The deepest goes first. So a long sum holds one of its terms at a time, whichever side they are on.

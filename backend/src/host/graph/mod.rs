@@ -6,6 +6,7 @@
 //!
 //! A failure belongs to the tensors that depend on it. The other tensors are not harmed.
 
+mod backlog;
 mod compute;
 mod interpreter;
 mod memory;
@@ -13,7 +14,6 @@ mod node;
 mod op;
 
 use std::{
-    cmp::Reverse,
     collections::HashMap,
     rc::{Rc, Weak},
 };
@@ -97,7 +97,7 @@ impl Graph {
             }
             false => self.computer.new_fingerprint(),
         };
-        let viewed = links.first().filter(|_| is_view(&operation)).map(|input| &input.buffer);
+        let viewed = links.first().filter(|_| is_view(&operation)).map(|input| &***input);
         let node = |(at, output): (usize, &TensorIr)| {
             let op = waits.then(|| op::Op::of(&operation, at)).flatten();
             let buffer = self.computer.memory.buffer(output, viewed);
@@ -110,6 +110,9 @@ impl Graph {
         for (output, node) in outputs.iter().zip(&nodes) {
             node.defer(Rc::clone(&recipe));
             self.insert(output.id, Rc::clone(node));
+            if waits {
+                self.computer.backlog.push(node);
+            }
         }
 
         match nodes.into_iter().next() {
@@ -134,7 +137,7 @@ impl Graph {
             _ => return None,
         };
         node.was_absorbed.set(true);
-        let tensor = recipe.operation.outputs().next()?;
+        let tensor = &TensorIr::uninit(node.id, node.shape.clone(), node.dtype);
         let buffer = self.computer.memory.buffer(tensor, None);
         let twin = Node::new(tensor, buffer, node.op, node.fingerprint, node.depth);
         let (inputs, outputs) = (vec![Link::new(input)], vec![Rc::downgrade(&twin)].into());
@@ -190,11 +193,11 @@ impl Graph {
     }
 
     fn compute_each(&self, is_wanted: impl Fn(&Node) -> bool) {
-        let mut deferred = Vec::from_iter(self.tensors.iter().filter(|(_, x)| x.is_deferred()));
-        // Ids ascend, so this reaches the end of a chain before its parts.
-        deferred.sort_by_key(|&(id, _)| Reverse(id));
-        for (_, node) in deferred.into_iter().filter(|(_, node)| is_wanted(node)) {
-            self.computer.compute(node);
+        // The newest go first, so that the end of a chain is reached before its parts.
+        for node in self.computer.backlog.nodes().iter().rev().filter_map(Weak::upgrade) {
+            if node.buffer.is_held_by(Holder::Client) && is_wanted(&node) {
+                self.computer.compute(&node);
+            }
         }
     }
 

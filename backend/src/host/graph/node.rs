@@ -8,7 +8,7 @@ use std::{
 
 use burn::backend::DispatchTensor;
 use burn_backend::{DType, Shape, StreamId};
-use burn_ir::{OperationIr, TensorIr};
+use burn_ir::{OperationIr, TensorId, TensorIr};
 
 use super::{
     memory::{Buffer, Holder},
@@ -46,6 +46,8 @@ enum State {
 }
 
 pub struct Node {
+    /// The id that the client gave it. Ids ascend.
+    pub id: TensorId,
     pub shape: Shape,
     pub dtype: DType,
     pub buffer: Rc<Buffer>,
@@ -76,6 +78,7 @@ impl Node {
         depth: usize,
     ) -> Rc<Self> {
         Rc::new(Self {
+            id: tensor.id,
             shape: tensor.shape.clone(),
             dtype: tensor.dtype,
             buffer,

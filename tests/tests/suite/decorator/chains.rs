@@ -266,6 +266,32 @@ fn attentions() {
 }
 
 #[test]
+fn a_hidden_key_gets_no_gradient_even_from_a_nan() {
+    alone(|| {
+        let device = decorate(&Device::flex().autodiff()).unwrap().device();
+        let leaf = |value| Tensor::<4>::full([1, 1, 3, 1], value, &device).require_grad();
+        let (q, k, v) = (leaf(1.0), leaf(1.0), leaf(f32::NAN));
+        let hidden = padding(3, &device).reshape([1, 1, 1, 3]).expand([1, 1, 3, 3]);
+        let scores = q.matmul(k.clone().transpose()).mask_fill(hidden, -1e4);
+        let gradients = softmax(scores, 3).matmul(v).sum().backward();
+        let dk = k.grad(&gradients).unwrap().into_data().try_to_vec::<f32>().unwrap();
+        assert!(dk[0].is_nan() && dk[1..] == [0.0; 2], "{dk:?}");
+    });
+}
+
+#[test]
+fn a_scaled_fill_keeps_the_sign_of_zero() {
+    alone(|| {
+        let device = decorate(&Device::flex()).unwrap().device();
+        let y =
+            (Tensor::<1>::ones([3], &device).mask_fill(padding(3, &device), 0.0) * -2.0).recip();
+        let expected = [-0.5, f32::NEG_INFINITY, f32::NEG_INFINITY];
+        assert_eq!(y.into_data().try_to_vec::<f32>().unwrap(), expected);
+        assert_eq!(counters().matched("scale_and_mask"), 1);
+    });
+}
+
+#[test]
 fn a_gpu_keeps_its_products_and_its_element_wise_work() {
     let layers: Forward = |x| {
         let x = like(&x, |d| RmsNormConfig::new(8).init(d)).forward(x);

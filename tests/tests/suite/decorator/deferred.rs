@@ -1,6 +1,10 @@
 //! What follows from work that waits: where its failures show, and how much memory it holds.
 
-use burn::{prelude::*, tensor::activation::log_softmax};
+use burn::{
+    nn::loss::CrossEntropyLossConfig,
+    prelude::*,
+    tensor::activation::{log_softmax, softmax},
+};
 use burn_aten::{decorator::counters, host::decorate};
 use burn_aten_tests::{alone, assert_is, counting};
 
@@ -28,6 +32,18 @@ fn a_failure_reaches_its_reader_with_its_cause_and_harms_nothing_else() {
         }
         device.sync().expect("each failure has been reported");
         assert_is(kept * 2.0, [2], &[0., 2.]);
+    });
+}
+
+#[test]
+fn a_label_out_of_range_spoils_the_gradient_too() {
+    alone(|| {
+        let device = decorated().autodiff();
+        let x = counting([1, 3], &device).detach().require_grad();
+        let criterion = CrossEntropyLossConfig::new().init(&device);
+        let loss = criterion.forward(x.clone(), Tensor::from_ints([99], &device));
+        let message = x.grad(&loss.backward()).unwrap().try_into_data().unwrap_err().to_string();
+        assert!(message.contains("99"), "{message}");
     });
 }
 
@@ -75,6 +91,23 @@ fn sync_computes_what_the_caller_holds() {
         device.sync().unwrap();
         let calls = counters();
         assert_eq!([calls.forwarded("float_exp"), calls.forwarded("float_log")], [1, 0]);
+    });
+}
+
+#[test]
+fn a_softmax_that_is_used_again_is_kept() {
+    alone(|| {
+        let device = decorated();
+        let zeros = Tensor::<4>::zeros([1, 1, 4, 4], &device);
+        let weights = softmax(zeros.clone().matmul(zeros.clone()), 3);
+        let logs = log_softmax(zeros, 3);
+        for _ in 0..10 {
+            let mean = weights.clone().matmul(counting([1, 1, 4, 1], &device));
+            assert_is(mean, [1, 1, 4, 1], &[1.5; 4]);
+            logs.clone().gather(3, Tensor::zeros([1, 1, 4, 1], &device)).into_data();
+        }
+        let calls = counters();
+        assert_eq!([calls.taken("softmax"), calls.taken("log_softmax")], [2, 2], "{calls}");
     });
 }
 
@@ -138,6 +171,26 @@ mod memory {
     #[test]
     fn is_bounded_for_our_views_of_them() {
         assert_bounded(12_800, |ones| total(|| burn_aten::narrow(fresh(&ones), 0, 0, 2).sum()));
+    }
+
+    #[test]
+    fn is_bounded_for_copies_of_slices() {
+        assert_bounded(100 * (LEN - 1024), |ones| {
+            let rows = ones.reshape([1024, LEN / 1024]);
+            total(|| rows.clone().narrow(1, 1, LEN / 1024 - 1).reshape([-1]).sum())
+        });
+    }
+
+    #[test]
+    fn is_bounded_while_one_of_two_sums_of_the_same_terms_is_computed() {
+        assert_bounded(602 * LEN, |ones| {
+            let (mut sum, mut squares) = (ones.clone(), ones.clone());
+            for _ in 0..100 {
+                let y = ones.clone() * 2.0;
+                (sum, squares) = (sum + y.clone(), squares + y.square());
+            }
+            sum + squares
+        });
     }
 
     /// Autodiff adds each gradient to the sum of the others in this order.
