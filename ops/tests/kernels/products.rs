@@ -70,10 +70,22 @@ fn few_rows() -> Vec<Product> {
     products
 }
 
+/// Each number of rows in a group, and each end of a band, of a block and of a tile.
+fn some_rows() -> Vec<Product> {
+    let dtypes = [[F32; 2], [F32, BF16], [F64; 2], [F32, F16], [F16; 2], [F64, F32]];
+    let product = |(at, m): (usize, usize)| {
+        let (k, n) = ([32, 33, 95, 130][at % 4], [64, 79, 129, 203, 4353][at % 5]);
+        let (bias, factors) = ((at % 3 > 0).then(|| vec![n]), [[1.0; 2], [-0.5, 3.0]][at % 2]);
+        let (transposed, dtypes) = ([at % 7 == 0, false], dtypes[at % dtypes.len()]);
+        Product { transposed, dtypes, bias, factors, ..Product::new(m, k, n) }
+    };
+    (5..=18).chain([32, 47, 64, 65]).enumerate().map(product).collect()
+}
+
 fn many_rows() -> Vec<Product> {
     let sizes = [
         [17, 1103, 203],
-        [35, 67, 203],
+        [70, 67, 203],
         [130, 1, 400],
         [130, 67, 257],
         [300, 35, 333],
@@ -116,6 +128,11 @@ fn a_long_dot_product_is_shared_out_by_its_terms() {
 }
 
 #[test]
+fn some_rows_against_weights_with_gapless_rows() {
+    check(some_rows().into_iter().map(Product::case));
+}
+
+#[test]
 fn many_rows_in_each_transposition() {
     check(many_rows().into_iter().map(Product::case));
 }
@@ -154,5 +171,5 @@ fn any_number_of_threads_gives_the_same_bits() {
     let large =
         [Product::new(530, 1103, 400), Product::new(1, 1103, 2001), Product::new(1, 70_001, 3)];
     let products = few_rows().into_iter().step_by(5).chain(many_rows()).chain(batches());
-    check_threads(products.chain(large).map(Product::case), &[2, 5]);
+    check_threads(products.chain(some_rows()).chain(large).map(Product::case), &[2, 5]);
 }

@@ -7,6 +7,7 @@
 
 mod panel;
 mod product;
+mod streamed;
 mod thin;
 mod tiles;
 mod view;
@@ -16,6 +17,7 @@ use std::ops::Range;
 use fearless_simd::{Level, f32x8, f32x16, prelude::*};
 
 pub use panel::{PADDING, Panel};
+pub use streamed::can_stream;
 pub use thin::{FEW_ROWS, is_by_columns};
 pub use tiles::Tiles;
 pub use view::{Matrix, MatrixMut, Stack};

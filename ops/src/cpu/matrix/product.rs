@@ -62,9 +62,13 @@ impl MatrixMut<'_> {
         }
     }
 
-    /// The same step for a product that is in `sums` already.
-    fn add(&mut self, keep: f64, factor: f64, sums: &Panel) {
-        // SAFETY: as in `add_product`, and the rows of `self` are gapless.
+    /// As [`accumulate`](Self::accumulate), for a product that is in `sums` already.
+    pub fn add(&mut self, keep: f64, factor: f64, sums: &Panel) {
+        let product = sums.matrix();
+        assert!(self.shape() == product.shape() && product.dtype == self.arithmetic.dtype);
+        assert!(self.can_accumulate() && (self.is_written || keep == 0.0));
+        self.is_written = true;
+        // SAFETY: those are the promises that it needs.
         unsafe {
             match self.arithmetic.dtype {
                 DType::F64 => add::<f64>(self.elements, [keep, factor], sums),

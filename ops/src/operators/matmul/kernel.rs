@@ -41,6 +41,7 @@ impl Product<'_> {
     fn by_tiles(&self, way: Way, tiles: &Tiles<'_>) {
         let Self { a, b, c, .. } = self;
         let columns = (way == Way::SharedColumns).then(|| self.arithmetic.staged(a.get(0).t()));
+        let rows = (way == Way::Streamed).then(|| self.arithmetic.staged(a.get(0)));
         // A product of few rows takes as long as reading its matrix does.
         let ([m, k], [_, n]) = (a.shape(), b.shape());
         let work = [m.max(PADDING / 2), k, n].into_iter().fold(a.count(), usize::saturating_mul);
@@ -49,7 +50,12 @@ impl Product<'_> {
                 let a = a.get(place.matrix).rows(place.rows.clone());
                 let b = b.get(place.matrix).cols(place.cols.clone());
                 let c = c.as_ref().map(|c| c.get(place.matrix).rows(place.rows).cols(place.cols));
-                if way == Way::Plain {
+                let streamed = rows.as_ref().and_then(|a| self.arithmetic.streamed_product(a, b));
+                if let Some(sums) = streamed {
+                    return self.write_with(y, b, c, |y, keep, alpha| y.add(keep, alpha, &sums));
+                }
+                // The last tile may be too narrow to stream.
+                if matches!(way, Way::Plain | Way::Streamed) {
                     return self.write(y, a, b, c);
                 }
                 y.transpose();
@@ -88,15 +94,26 @@ impl Product<'_> {
 
     /// Writes one tile. `b` may have padding beyond the tile's columns.
     fn write(&self, y: &mut MatrixMut<'_>, a: Matrix<'_>, b: Matrix<'_>, c: Option<Matrix<'_>>) {
+        self.write_with(y, b, c, |y, keep, alpha| y.accumulate(keep, alpha, a, b));
+    }
+
+    /// `accumulate` is given the sums, what to keep of them, and the factor of the product to add.
+    fn write_with(
+        &self,
+        y: &mut MatrixMut<'_>,
+        b: Matrix<'_>,
+        c: Option<Matrix<'_>>,
+        accumulate: impl FnOnce(&mut MatrixMut<'_>, f64, f64),
+    ) {
         let (Matmul { alpha, beta, .. }, [rows, cols]) = (self.settings, y.shape());
         let (keep, [_, padded]) = (if c.is_some() { beta } else { 0.0 }, b.shape());
         if y.can_accumulate() && cols == padded {
             c.inspect(|&c| y.assign(c));
-            return y.accumulate(keep, alpha, a, b);
+            return accumulate(y, keep, alpha);
         }
         let mut sums = self.arithmetic.padded_panel([rows, cols]);
         c.inspect(|&c| sums.matrix_mut().assign(c));
-        sums.part_mut(0..rows, 0..padded).accumulate(keep, alpha, a, b);
+        accumulate(&mut sums.part_mut(0..rows, 0..padded), keep, alpha);
         y.assign(sums.matrix());
     }
 }

@@ -1,8 +1,8 @@
 //! How a product is cut into tiles. No cut that changes a bit depends on the number of threads.
 
-use std::ops::RangeInclusive;
-
-use crate::cpu::matrix::{Arithmetic, FEW_ROWS, Matrix, PADDING, Stack, even_part, is_by_columns};
+use crate::cpu::matrix::{
+    Arithmetic, FEW_ROWS, Matrix, PADDING, Stack, can_stream, even_part, is_by_columns,
+};
 
 /// How the tiles are computed.
 #[derive(Clone, Copy, PartialEq)]
@@ -14,23 +14,25 @@ pub enum Way {
     /// Each as `bᵀ aᵀ`, with `aᵀ` staged once for all tiles. Large weights are then read where they
     /// lie. For a short prompt, copying them could take as long as the product.
     SharedColumns,
+    /// Each along bands of the gapless rows of `b`, with `a` staged once for all tiles.
+    Streamed,
     /// A few rows whose sums are cut into parts of this many terms, so that each thread reads whole
     /// rows of `b`. The tiles are the rows of the result.
     SplitSums(usize),
 }
 
-/// The most rows for [`Way::SharedColumns`].
+/// The most rows for [`Way::SharedColumns`]. It saves less if the rows of `b` are gapless, and
+/// then takes half as many.
 const SHARED_ROWS: usize = 256;
 
-/// The rows for it if those of `b` are gapless, when it saves less. It walks down the columns of
-/// `b`, so with fewer rows it mostly waits for memory.
-const SHARED_ROWS_IF_GAPLESS: RangeInclusive<usize> = 33..=128;
-
-/// The most terms for it, since its staged matrix should stay in cache.
+/// The most terms for it and for [`Way::Streamed`], since the staged matrix should stay in cache.
 const SHARED_TERMS: usize = 16384;
 
 /// The columns of such a tile. With more, `gemm` would copy the staged matrix again.
 const SHARED_TILE: usize = 48;
+
+/// The fewest and the most columns of a tile of [`Way::Streamed`]. Longer bands stream better.
+const STREAMED_TILE: [usize; 2] = [128, 256];
 
 /// The elements of the large operand that one task of a product of few rows reads.
 const THIN_TILE: usize = 1 << 16;
@@ -74,8 +76,13 @@ pub fn plan(arithmetic: Arithmetic, a: &Stack<'_>, b: &Stack<'_>) -> (Way, [usiz
     if n <= FEW_ROWS {
         return (Way::Transposed, [thin_cols(a.get(0).t()), n]);
     }
-    let shared = if b.get(0).has_gapless_rows() { SHARED_ROWS_IF_GAPLESS } else { 0..=SHARED_ROWS };
-    if is_single && shared.contains(&m) && m <= n && k <= SHARED_TERMS {
+    let is_short = is_single && m <= n && k <= SHARED_TERMS;
+    if is_short && can_stream(arithmetic, a.get(0), b.get(0)) {
+        let [fewest, most] = STREAMED_TILE;
+        return (Way::Streamed, [m, even_part(n, (n / 8).clamp(fewest, most), PADDING)]);
+    }
+    let most_rows = if b.get(0).has_gapless_rows() { SHARED_ROWS / 2 } else { SHARED_ROWS };
+    if is_short && m <= most_rows {
         return (Way::SharedColumns, [m, SHARED_TILE]);
     }
     let count = |[rows, cols]: [usize; 2]| a.count() * m.div_ceil(rows) * n.div_ceil(cols);
