@@ -35,9 +35,11 @@ fn require(condition: bool) -> Option<()> {
     condition.then_some(())
 }
 
-/// Whether no chain has skipped this tensor yet. One that is costly and is used again is better kept.
-pub fn is_first_use(m: &Match, formula: Formula) -> Option<()> {
-    require(!m.node(formula)?.was_absorbed.get())
+/// `term`, for the first use of the tensor that it skips. A costly one that is used again is better kept.
+pub fn once(m: &Match, skipped: Formula, term: impl FnOnce() -> Option<Term>) -> Option<Term> {
+    let was_skipped = &m.node(skipped)?.was_skipped;
+    require(!was_skipped.get())?;
+    term().inspect(|_| was_skipped.set(true))
 }
 
 /// The fill and the comparison that keep a softmax's maximum, and its sum, above a floor.

@@ -19,7 +19,7 @@ use burn_aten_ops::operators::{
 use super::{
     Match, Rule,
     formula::*,
-    kernels::{self, Adam, Attended, Floors, Logits, Normalized, have, is_first_use},
+    kernels::{self, Adam, Attended, Floors, Logits, Normalized, have, once},
 };
 use crate::decorator::{term::Term, translation};
 
@@ -75,8 +75,7 @@ fn attention() -> Vec<Rule> {
         let forward = |weights, floors| {
             let attended = Attended { logits: logits.clone(), v, floors };
             let rule = Rule::new("attention", [matmul(weights, v)], move |m| {
-                is_first_use(m, weights)?;
-                attended.forward(m)
+                once(m, weights, || attended.forward(m))
             });
             rule.on_cpu().taking("softmax").taking("float_matmul").taking("float_matmul")
         };
@@ -119,8 +118,7 @@ fn softmaxes() -> Vec<Rule> {
     let gradient = |g: Formula| terms([ones() * sum(sum(-g) * recip(s)) * e, g]);
     let picked = |logs| {
         Rule::new("cross_entropy", [gather(logs, target)], move |m| {
-            is_first_use(m, logs)?;
-            kernels::picked(m, x, target)
+            once(m, logs, || kernels::picked(m, x, target))
         })
     };
     let (scaled, masked) = (x * Any, mask_fill(x, mask, 0.0));

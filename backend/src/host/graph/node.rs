@@ -61,6 +61,8 @@ pub struct Node {
     pub was_used: Cell<bool>,
     /// Whether it lay inside a chain that has run. Autodiff keeps such tensors for the backward chain.
     pub was_absorbed: Cell<bool>,
+    /// Whether a forward chain has done without it, and would cost as much again for a second use.
+    pub was_skipped: Cell<bool>,
     /// Whether the search for its rule has begun.
     pub was_searched: Cell<bool>,
     state: RefCell<State>,
@@ -87,6 +89,7 @@ impl Node {
             depth,
             was_used: false.into(),
             was_absorbed: false.into(),
+            was_skipped: false.into(),
             was_searched: false.into(),
             state: State::Vacant.into(),
             links: 0.into(),
