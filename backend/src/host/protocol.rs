@@ -48,9 +48,8 @@ pub struct Hello {
 }
 
 #[derive(Deserialize)]
-#[expect(clippy::large_enum_variant, reason = "nearly all are operations")]
 pub enum Task {
-    RegisterOperation(Stream, OperationIr),
+    RegisterOperation(Stream, Box<OperationIr>),
     RegisterTensor(Stream, TensorId, TensorData),
     ReadTensor(RequestId, Stream, TensorIr),
     SyncBackend(RequestId, Stream),

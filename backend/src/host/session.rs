@@ -210,8 +210,8 @@ impl Session {
         Ok(None)
     }
 
-    fn register(&mut self, operation: OperationIr) {
-        match (&operation, &self.service.tray) {
+    fn register(&mut self, operation: Box<OperationIr>) {
+        match (&*operation, &self.service.tray) {
             (OperationIr::Custom(op), Some(tray)) if op.id == HANDOVER => {
                 tray.answer(op, &mut self.graph);
             }
@@ -222,7 +222,7 @@ impl Session {
     fn replay(&mut self, id: GraphId, bindings: GraphBindings) -> Checked<()> {
         let recorded = self.recorded.get(&id);
         let recorded = recorded.ok_or_else(|| failed("cannot run a graph")("it was never sent"))?;
-        recorded.bind(bindings).operations.into_iter().for_each(|op| self.register(op));
+        recorded.bind(bindings).operations.into_iter().for_each(|op| self.register(op.into()));
         Ok(())
     }
 

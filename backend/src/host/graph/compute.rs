@@ -130,7 +130,7 @@ impl Computer {
         outputs.iter().flatten().for_each(|output| output.vacate());
         let Recipe { operation, inputs, .. } = Rc::unwrap_or_clone(recipe);
         let inputs = inputs.into_iter().map(|input| Link::node(&input)).collect();
-        self.finish(outputs, inputs, |inputs| self.interpreter.run(operation, inputs));
+        self.finish(outputs, inputs, |inputs| self.interpreter.run(*operation, inputs));
     }
 
     fn run_chain(&self, Found { rule, term, inputs, results }: Found) {

@@ -66,8 +66,8 @@ impl Graph {
         self.computer.stream.set(stream);
     }
 
-    pub fn register(&mut self, mut operation: OperationIr) {
-        match &operation {
+    pub fn register(&mut self, mut operation: Box<OperationIr>) {
+        match &*operation {
             OperationIr::Init(_) => return,
             OperationIr::Drop(tensor) => {
                 self.remove(tensor.id);
@@ -80,14 +80,15 @@ impl Graph {
         let mut links: Vec<Link> = inputs.iter().map(|x| Link::new(self.node(x.id))).collect();
         inputs.iter().for_each(|x| self.release(x));
         links.iter().for_each(|input| input.was_used.set(true));
-        if matches!(operation, OperationIr::Float(_, FloatOperationIr::Matmul(_)))
+        if matches!(*operation, OperationIr::Float(_, FloatOperationIr::Matmul(_)))
             && links[0].buffer.is_held_by(Holder::Client)
             && let Some(twin) = self.twin_of_gelu(&links[0])
         {
             links[0] = Link::new(twin);
         }
 
-        let waits = self.prepare(&operation, &links);
+        let first_op = op::Op::of(&operation, 0);
+        let waits = self.prepare(first_op.map(|op| op.kind), &links);
         let deferred = links.iter().filter(|input| input.is_deferred());
         let depth = 1 + deferred.map(|input| input.depth).max().unwrap_or(0);
         let origin = match is_repeatable(&operation) {
@@ -99,7 +100,7 @@ impl Graph {
         };
         let viewed = links.first().filter(|_| is_view(&operation)).map(|input| &***input);
         let node = |(at, output): (usize, &TensorIr)| {
-            let op = waits.then(|| op::Op::of(&operation, at)).flatten();
+            let op = if at == 0 { first_op } else { op::Op::of(&operation, at) }.filter(|_| waits);
             let buffer = self.computer.memory.buffer(output, viewed);
             Node::new(output, buffer, op, origin.wrapping_add(at as u64), depth)
         };
@@ -145,9 +146,8 @@ impl Graph {
         Some(twin)
     }
 
-    /// Whether `operation` is to wait. Computes those of its inputs that no formula looks into.
-    fn prepare(&self, operation: &OperationIr, inputs: &[Link]) -> bool {
-        let kind = op::Op::of(operation, 0).map(|op| op.kind);
+    /// Whether an operation is to wait. Computes those of its inputs that no formula looks into.
+    fn prepare(&self, kind: Option<Kind>, inputs: &[Link]) -> bool {
         let (waits, needs_inputs) = match kind {
             None => (false, true),
             Some(Kind::Matmul) if !self.computer.interpreter.is_cpu() => (false, true),

@@ -27,7 +27,7 @@ pub type Outcome<T = DispatchTensor> = Result<T, Rc<Failure>>;
 #[derive(Clone)]
 pub struct Recipe {
     /// The ids of its inputs are their positions, and those of its outputs ascend.
-    pub operation: OperationIr,
+    pub operation: Box<OperationIr>,
     pub inputs: Vec<Link>,
     pub outputs: RefCell<Vec<Weak<Node>>>,
     /// The client's thread that asked for it.
