@@ -2,7 +2,7 @@
 //!
 //! A [`Stack`] is an input as a batch of [`Matrix`] views, and [`Tiles`] is an output cut into
 //! blocks that threads write one by one. A [`Panel`] is a thread's scratch matrix. A block of either
-//! is written through a [`MatrixMut`], by a copy or by a product. The `gemm` crate does the products,
+//! is written through a [`MatrixMut`], by a copy or by a product. The `gemm` crate does most products,
 //! one block on one thread at a time, so the cuts, and with them the bits, are ours to decide.
 
 mod panel;
