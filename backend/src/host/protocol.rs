@@ -31,7 +31,6 @@ pub type Capability = [u8; 32];
 
 /// A client sends lists of these. Its first list has one `Init`.
 #[derive(Deserialize)]
-#[expect(clippy::large_enum_variant, reason = "nearly all are tasks")]
 pub enum Message {
     Init(Hello),
     Task(Task),
