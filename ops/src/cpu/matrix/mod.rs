@@ -5,6 +5,7 @@
 //! is written through a [`MatrixMut`], by a copy or by a product. The `gemm` crate does most products,
 //! one block on one thread at a time, so the cuts, and with them the bits, are ours to decide.
 
+mod direct;
 mod panel;
 mod product;
 mod streamed;

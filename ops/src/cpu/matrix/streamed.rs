@@ -8,15 +8,15 @@ use std::ops::RangeInclusive;
 
 use fearless_simd::prelude::*;
 
-use super::{Arithmetic, FEW_ROWS, Matrix, PADDING, Panel, VectorKernel, parts};
-use crate::{
-    DType,
-    cpu::simd::{
-        convert::load_halves,
-        load, mask,
-        math::{Floats, Real},
-        prefetch_at,
-    },
+use super::{
+    Arithmetic, FEW_ROWS, Matrix, PADDING, Panel,
+    direct::{self, Loop, Operands, can_load},
+    parts,
+};
+use crate::cpu::simd::{
+    mask,
+    math::{Floats, Real},
+    prefetch_at,
 };
 
 /// With more rows, `gemm` gains by copying the matrix its own way.
@@ -37,66 +37,35 @@ const AHEAD: usize = 64;
 /// Whether `a b` is such a product, and `b` can be read in vectors where it lies.
 pub fn can_stream(arithmetic: Arithmetic, a: Matrix<'_>, b: Matrix<'_>) -> bool {
     let ([m, k], [_, n]) = (a.shape(), b.shape());
-    let loads = b.dtype == arithmetic.dtype || arithmetic.dtype == DType::F32;
-    STREAMED_ROWS.contains(&m) && k >= BAND && n >= PADDING && b.block.col == 1 && loads
+    STREAMED_ROWS.contains(&m)
+        && k >= BAND
+        && n >= PADDING
+        && b.block.col == 1
+        && can_load(arithmetic, b)
 }
 
 impl Arithmetic {
     /// `a b`, if it [`can_stream`].
     pub fn streamed_product(self, a: &Panel, b: Matrix<'_>) -> Option<Panel> {
-        let ([m, k], [terms, n]) = (a.matrix().shape(), b.shape());
-        assert_eq!(k, terms, "the shapes of a product agree");
-        can_stream(self, a.matrix(), b).then(|| {
-            let mut sums = self.zeros([m, n]);
-            self.run(Kernel { a, b, sums: &mut sums });
-            sums
-        })
+        // SAFETY: it runs only if the operands suit it.
+        can_stream(self, a.matrix(), b).then(|| unsafe { direct::product(Streamed, self, a, b) })
     }
 }
 
-struct Kernel<'a> {
-    a: &'a Panel,
-    b: Matrix<'a>,
-    /// Zeros in the shape of the product.
-    sums: &'a mut Panel,
-}
+/// It suits the products that [`can_stream`].
+struct Streamed;
 
-impl VectorKernel for Kernel<'_> {
-    #[inline(always)]
-    fn run<S: Simd, V: Floats<S>>(mut self, simd: S) {
-        macro_rules! multiply {
-            ($stored:ty, $load:expr) => {
-                self.multiply::<S, V, $stored>(
-                    simd,
-                    #[inline(always)]
-                    $load,
-                )
-            };
-        }
-        let is_single = const { size_of::<V::Element>() == 4 };
-        // SAFETY: the rows of `b` are gapless and a vector long or more, and each load is that of its dtype.
-        unsafe {
-            match self.b.dtype {
-                DType::F16 if is_single => multiply!(u16, |at| load_halves(simd, DType::F16, at)),
-                DType::BF16 if is_single => multiply!(u16, |at| load_halves(simd, DType::BF16, at)),
-                _ => multiply!(V::Element, |at| load(simd, at)),
-            }
-        }
-    }
-}
-
-impl Kernel<'_> {
-    /// # Safety
-    /// `b` holds `T` in gapless rows of a vector or more, and `read` gives the vector that starts at one of those.
+impl Loop for Streamed {
     #[inline(always)]
     unsafe fn multiply<S: Simd, V: Floats<S>, T: Copy>(
-        &mut self,
+        self,
+        Operands { a, b, sums }: Operands<'_>,
         simd: S,
         read: impl Fn(*const T) -> V,
     ) {
-        let (b, [k, n]) = (self.b.block.cast::<T>(), self.b.shape());
-        let ([m, _], a_pitch, pitch) = (self.a.matrix().shape(), self.a.pitch(), self.sums.pitch());
-        let (a, sums) = (self.a.elements::<V::Element>(), self.sums.elements_mut::<V::Element>());
+        let (b, [k, n]) = (b.block.cast::<T>(), b.shape());
+        let ([m, _], a_pitch, pitch) = (a.matrix().shape(), a.pitch(), sums.pitch());
+        let (a, sums) = (a.elements::<V::Element>(), sums.elements_mut::<V::Element>());
         let (rest, mut copy) = (m - FIRST_GROUP, [V::splat(simd, V::Element::of(0.0)); BAND]);
         let group = rest.div_ceil(rest.div_ceil(LARGEST_GROUP).max(1));
         for band in parts(k, BAND) {

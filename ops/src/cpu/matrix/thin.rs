@@ -4,17 +4,16 @@
 
 use fearless_simd::prelude::*;
 
-use super::{Arithmetic, Matrix, PADDING, Panel, VectorKernel};
-use crate::{
-    DType,
-    cpu::simd::{
-        AHEAD,
-        block::Block,
-        convert::load_halves,
-        load, mask,
-        math::{Floats, Real},
-        prefetch_at, store,
-    },
+use super::{
+    Arithmetic, Matrix, PADDING, Panel,
+    direct::{self, Loop, Operands, can_load},
+};
+use crate::cpu::simd::{
+    AHEAD,
+    block::Block,
+    load, mask,
+    math::{Floats, Real},
+    prefetch_at, store,
 };
 
 /// With more rows than this, a product is limited by arithmetic.
@@ -29,9 +28,8 @@ const STREAMS: usize = 4;
 /// Whether `a b` is such a product, and `b` can be read in vectors where it lies.
 pub(super) fn applies(arithmetic: Arithmetic, a: Matrix<'_>, b: Matrix<'_>) -> bool {
     let ([m, k], [_, n]) = (a.shape(), b.shape());
-    let loads = b.dtype == arithmetic.dtype || arithmetic.dtype == DType::F32;
     let has_vectors = b.block.row == 1 || b.block.col == 1 && n >= PADDING;
-    m <= FEW_ROWS && k >= PADDING && loads && has_vectors
+    m <= FEW_ROWS && k >= PADDING && can_load(arithmetic, b) && has_vectors
 }
 
 /// Whether each column of `a b` is a dot product of its own, whose bits do not depend on its tile.
@@ -41,55 +39,25 @@ pub fn is_by_columns(arithmetic: Arithmetic, a: Matrix<'_>, b: Matrix<'_>) -> bo
 
 /// `a b`, for a product to which this file [`applies`].
 pub(super) fn product(arithmetic: Arithmetic, a: Matrix<'_>, b: Matrix<'_>) -> Panel {
-    assert!(applies(arithmetic, a, b) && a.shape()[1] == b.shape()[0]);
-    let mut sums = arithmetic.zeros([a.shape()[0], b.shape()[1]]);
-    arithmetic.run(Kernel { a: &arithmetic.staged(a), b, sums: &mut sums });
-    sums
+    assert!(applies(arithmetic, a, b));
+    // SAFETY: that was just checked.
+    unsafe { direct::product(Thin, arithmetic, &arithmetic.staged(a), b) }
 }
 
-struct Kernel<'a> {
-    a: &'a Panel,
-    b: Matrix<'a>,
-    /// Zeros in the shape of the product.
-    sums: &'a mut Panel,
-}
+/// It suits the products to which this file [`applies`].
+struct Thin;
 
-impl VectorKernel for Kernel<'_> {
-    #[inline(always)]
-    fn run<S: Simd, V: Floats<S>>(mut self, simd: S) {
-        macro_rules! multiply {
-            ($stored:ty, $load:expr) => {
-                self.multiply::<S, V, $stored>(
-                    simd,
-                    #[inline(always)]
-                    $load,
-                )
-            };
-        }
-        let is_single = const { size_of::<V::Element>() == 4 };
-        // SAFETY: `b` has vectors one way or the other, and each load is that of its dtype.
-        unsafe {
-            match self.b.dtype {
-                DType::F16 if is_single => multiply!(u16, |at| load_halves(simd, DType::F16, at)),
-                DType::BF16 if is_single => multiply!(u16, |at| load_halves(simd, DType::BF16, at)),
-                _ => multiply!(V::Element, |at| load(simd, at)),
-            }
-        }
-    }
-}
-
-impl Kernel<'_> {
-    /// # Safety
-    /// `b` holds `T`, and `read` gives the vector that starts at one of those.
+impl Loop for Thin {
     #[inline(always)]
     unsafe fn multiply<S: Simd, V: Floats<S>, T: Copy>(
-        &mut self,
+        self,
+        Operands { a, b, sums }: Operands<'_>,
         simd: S,
         read: impl Fn(*const T) -> V,
     ) {
-        let (b, [k, n]) = (self.b.block.cast::<T>(), self.b.shape());
-        let (a, a_pitch, pitch) = (self.a.elements(), self.a.pitch(), self.sums.pitch());
-        let sums = self.sums.elements_mut::<V::Element>();
+        let (b, [k, n]) = (b.block.cast::<T>(), b.shape());
+        let (a, a_pitch, pitch) = (a.elements(), a.pitch(), sums.pitch());
+        let sums = sums.elements_mut::<V::Element>();
         if b.row == 1 {
             // Each stream takes its own run of columns. The last column may be computed twice.
             let run = n.div_ceil(STREAMS);
