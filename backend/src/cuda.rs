@@ -23,7 +23,7 @@ use crate::Error;
 ///
 /// # Errors
 /// If there is no NVIDIA driver or no device with this index, or if the files of the CUDA toolkit
-/// that kernels are compiled with are missing.
+/// that kernels are compiled with are missing or too new for the driver.
 pub fn device(index: usize) -> Result<Device, Error> {
     named("cuda", || {
         check_device(index)?;

@@ -32,13 +32,36 @@ pub fn check_libdevice(cuda_path: Option<PathBuf>) -> Checked<()> {
     check_file(cuda_path.or_else(usual).as_deref(), "nvvm/libdevice/libdevice.10.bc")
 }
 
-/// Refuses a machine where CubeCL's C++ compiler would find no NVRTC, or no headers in `toolkit`.
+/// Refuses a machine where CubeCL's C++ compiler would find no NVRTC that suits the driver, or no
+/// headers in `toolkit`. The driver has passed [`check_device`].
 pub fn check_nvrtc(toolkit: Option<&Path>) -> Checked<()> {
     // SAFETY: this only loads NVIDIA's compiler library.
     if !unsafe { nvrtc::sys::is_culib_present() } {
         return refuse("the CUDA toolkit's NVRTC library cannot be loaded".into());
     }
+    let (mut major, mut minor, mut driver) = (0, 0, 0);
+    // SAFETY: each call only writes the integers that it is given.
+    let answered = unsafe {
+        nvrtc::sys::nvrtcVersion(&raw mut major, &raw mut minor).result().is_ok()
+            && sys::cuDriverGetVersion(&raw mut driver).result().is_ok()
+    };
+    if !answered {
+        return refuse("NVRTC or the NVIDIA driver does not tell its version".into());
+    }
+    check_versions((major, minor), (driver / 1000, driver % 1000 / 10))?;
     check_file(toolkit, "include/cuda_runtime.h")
+}
+
+/// CubeCL hands NVRTC's PTX to the driver, which rejects that of a later CUDA version.
+fn check_versions(nvrtc: (i32, i32), driver: (i32, i32)) -> Checked<()> {
+    if nvrtc <= driver {
+        return Ok(());
+    }
+    let [nvrtc, driver] = [nvrtc, driver].map(|(major, minor)| format!("{major}.{minor}"));
+    refuse(format!(
+        "NVRTC is of CUDA {nvrtc}, and the driver loads code of {driver} at most: \
+         update the driver, or put an older NVRTC first on the library path"
+    ))
 }
 
 fn check_file(toolkit: Option<&Path>, file: &str) -> Checked<()> {
@@ -59,6 +82,14 @@ mod tests {
     use std::fs;
 
     use super::*;
+
+    #[test]
+    fn an_nvrtc_that_is_newer_than_the_driver_is_refused() {
+        let message = check_versions((13, 2), (13, 0)).unwrap_err().to_string();
+        assert!(message.contains("13.2") && message.contains("13.0"), "{message}");
+        assert_eq!(check_versions((13, 0), (13, 0)), Ok(()));
+        assert_eq!(check_versions((12, 9), (13, 0)), Ok(()));
+    }
 
     #[test]
     fn a_toolkit_without_libdevice_is_refused() {

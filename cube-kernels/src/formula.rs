@@ -35,6 +35,9 @@ pub struct Element {
 #[derive(CubeType)]
 pub struct Lane {
     pub first: Element,
+    /// The inputs at the index that the task is [`picking`](crate::plan::Task::picking), or at the
+    /// nearest one within the lane. For other tasks they are those of `first`.
+    pub picked: Sequence<Num>,
     /// The number of elements.
     pub len: Num,
 }
@@ -60,6 +63,7 @@ pub trait Fold: CubeType + Sized + 'static {
     const WORDS: usize;
 
     /// The state of one element if `counts`, and else one that changes no result of its lane.
+    /// Either way the element is one of the lane's, so a maximum may keep it.
     fn masked(state: &Self, counts: bool) -> Self;
 
     /// The state of the elements behind `states`, and behind those of the rest of `team`.

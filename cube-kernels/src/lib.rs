@@ -19,6 +19,9 @@ mod math;
 mod number;
 #[cfg(all(test, feature = "nvrtc-test"))]
 mod nvrtc;
+#[cfg(feature = "offline")]
+#[doc(hidden)]
+pub mod offline;
 mod operators;
 #[doc(hidden)]
 pub mod plan;

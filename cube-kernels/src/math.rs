@@ -16,6 +16,8 @@ const LN_2_HEAD: f64 = f64::from_bits(LN_2.to_bits() & !0xffff_ffff);
 const LN_2_TAIL: f64 = (LN_2 - LN_2_HEAD) + 2.319_046_813_846_299_6e-17;
 /// Past this, `e^x` is infinite and `e^-x` is zero in `f64`.
 const EXP_RANGE: f64 = 750.0;
+/// This less the bits of an `f32` is the bits of its inverse, to 5%.
+const RECIPROCAL_GUESS: i64 = 0x7ef3_11c7;
 
 /// Horner's rule, highest power first.
 #[cube]
@@ -27,6 +29,34 @@ pub fn polynomial(x: Num, #[comptime] coefficients: &'static [f64]) -> Num {
         total = total * x + num(coefficients[term]);
     }
     total
+}
+
+/// `x^n`, for an `n` of at least 1.
+#[cube]
+pub fn whole_power(x: Num, #[comptime] n: usize) -> Num {
+    let mut power = x;
+    #[unroll]
+    for _ in 1..n {
+        power *= x;
+    }
+    power
+}
+
+/// `1 / x` within a unit in the last place, for a positive `x` whose inverse is normal too.
+///
+/// A division must handle every float, which takes CUDA twice the instructions and a branch.
+#[cube]
+pub fn reciprocal(x: Num) -> Num {
+    let float = precision().comptime();
+    if float.double {
+        num(1.0) / x
+    } else {
+        let guess = Num::reinterpret(bits(RECIPROCAL_GUESS) - unsigned_bits(x));
+        // The first step cubes the relative error, and the second squares it.
+        let error = num(1.0) - x * guess;
+        let better = guess + guess * (error + error * error);
+        better + better * (num(1.0) - x * better)
+    }
 }
 
 /// `2^n`, for an `n` of a normal number.

@@ -190,13 +190,26 @@ pub fn rank_of(x: Num, #[comptime] side: Side) -> Bits {
     let floating = is_float().comptime();
     if floating {
         let float = precision().comptime();
-        let magnitude = unsigned_bits(x);
-        let signed = select(Bits::reinterpret(x) < bits(0), -magnitude, magnitude);
-        let extreme = comptime!(if side == Side::Max { float.unsigned } else { -float.unsigned });
-        select(is_nan(x), bits(extreme), signed)
+        let raw = Bits::reinterpret(x);
+        let magnitude = min(unsigned_bits(x), bits(float.infinity_bits() + 1));
+        let below_zero = if side == Side::Max {
+            // As signed integers, -0 to -inf come first, and then the NaNs that have a sign.
+            raw <= bits(float.infinity_bits() - float.unsigned - 1)
+        } else {
+            let signed = raw < bits(0);
+            let positive_nan = raw > infinity_bits();
+            signed || positive_nan
+        };
+        select(below_zero, -magnitude, magnitude)
     } else {
         Bits::cast_from(x)
     }
+}
+
+/// The magnitude of the float that has this rank.
+#[cube]
+pub fn magnitude_of_rank(rank: Bits) -> Num {
+    select(rank.abs() > infinity_bits(), nan(), Num::reinterpret(rank.abs()))
 }
 
 /// Whether `a` equals `b`, or both are NaN.

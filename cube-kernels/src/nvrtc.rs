@@ -1,6 +1,6 @@
 //! Compiles the kernels' CUDA form to PTX for an H100, with no GPU and no driver.
 
-use std::{collections::HashSet, env, sync::Arc};
+use std::{collections::HashSet, env};
 
 use burn_aten_ops::{
     DType,
@@ -14,72 +14,12 @@ use burn_aten_ops::{
     shape::{DimSet, Layout, View},
 };
 use burn_aten_samples::{Problem, generate::Rng};
-use cubecl::{
-    Compiler,
-    ir::{HardwareProperties, MemoryDeviceProperties},
-    prelude::*,
-    profile::TimingMethod,
-};
-use cubecl_cpp::{register_supported_types, shared::CppCompiler, target::Cuda};
 use cudarc::nvrtc::{CompileOptions, compile_ptx_with_opts, sys};
 
 use crate::{
-    engine::{
-        aten::Aten,
-        geometry::{Geometry, arguments},
-    },
-    is_ours,
+    is_ours, offline,
     plan::{Launch, Limits, Plan, Tensor, Traversal},
-    run::address_type,
 };
-
-fn h100() -> DeviceProperties {
-    let limits = Limits::H100;
-    let hardware = HardwareProperties {
-        load_width: 128,
-        vector_register_count: None,
-        plane_size_min: 32,
-        plane_size_max: 32,
-        max_bindings: 1024,
-        max_shared_memory_size: limits.shared_bytes,
-        max_cube_count: limits.grid.into(),
-        max_units_per_cube: 1024,
-        max_cube_dim: (1024, 1024, 64),
-        num_streaming_multiprocessors: Some(132),
-        num_cpu_cores: None,
-        last_level_cache_size: None,
-        num_tensor_cores: None,
-        min_tensor_cores_dim: None,
-        max_vector_size: limits.vector,
-        cube_mma_reserved_shared_memory: 0,
-    };
-    let memory = MemoryDeviceProperties::new(limits.buffer_bytes, 512);
-    let (features, identity) = (Default::default(), Default::default());
-    let mut properties =
-        DeviceProperties::new(features, memory, hardware, TimingMethod::System, identity);
-    register_supported_types(&mut properties);
-    properties.features.plane.insert(cubecl::features::Plane::Ops);
-    properties
-}
-
-fn source(launch: &Launch) -> String {
-    let cube = CubeDim::new_1d(launch.program.units as u32);
-    let settings = KernelSettings::new(cube.into(), ExecutionMode::Unchecked, address_type(launch));
-    let mut launcher = KernelLauncher::new(settings.clone());
-    let geometry = <Geometry as LaunchArg>::register(arguments(launch), &mut launcher);
-    launcher.discard();
-    let kernel = Aten::new(
-        settings,
-        Arc::new(h100()),
-        Arc::default(),
-        launch.reads.iter().map(|binding| binding.storage).collect(),
-        launch.writes.iter().map(|binding| binding.storage).collect(),
-        geometry,
-        launch.program,
-        launch.kernel.clone(),
-    );
-    CppCompiler::<Cuda>::default().compile(kernel.define(), &Default::default()).unwrap().source
-}
 
 fn ptx(launch: &Launch) -> String {
     // SAFETY: this only loads NVIDIA's compiler library.
@@ -91,7 +31,7 @@ fn ptx(launch: &Launch) -> String {
         include_paths: vec![format!("{root}/include"), format!("{root}/include/cccl")],
         ..Default::default()
     };
-    let compiled = compile_ptx_with_opts(source(launch), options);
+    let compiled = compile_ptx_with_opts(offline::cpp(launch).text, options);
     compiled.unwrap_or_else(|error| panic!("{:?}: {error}", launch.kernel)).to_src()
 }
 

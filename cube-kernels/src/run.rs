@@ -10,7 +10,7 @@ use cubecl::{
 use crate::{
     engine::{aten, geometry::arguments},
     number::elem_type,
-    plan::{Binding, Launch, Limits, Plan, Tensor},
+    plan::{Binding, Declaration, Launch, Limits, Plan, Tensor},
 };
 
 /// The limits of the client's device.
@@ -26,6 +26,7 @@ pub fn limits(client: &Client) -> Limits {
         grid: [x, y, z],
         shared_bytes: hardware.max_shared_memory_size,
         vector: 1 << hardware.max_vector_size.max(1).ilog2(),
+        reinterprets: properties.features.memory_reinterpret,
         busy_units: size
             .map_or(Limits::WEBGPU.busy_units, |count| count * Limits::UNITS_PER_MULTIPROCESSOR),
         buffer_bytes: properties.memory.max_page_size,
@@ -36,7 +37,8 @@ pub fn limits(client: &Client) -> Limits {
     }
 }
 
-/// Queues `call` on tensors that start at their handles, and gives its results in new buffers.
+/// Queues `call` on tensors that start at their handles, and gives its results. One may lie in the
+/// buffer of an input that has no other handle.
 ///
 /// `limits` are the device's own, or smaller. Every refusal comes before any allocation.
 pub fn run(
@@ -48,7 +50,7 @@ pub fn run(
     execute(client, call.name(), inputs, |tensors| Plan::new(call, tensors, limits))
 }
 
-/// Queues the sum of up to two float `terms`, each times its factor, into a new buffer.
+/// Queues the sum of up to two float `terms`, each times its factor.
 ///
 /// They broadcast to `output`, which is dense. With one term this is a cast, and with none zeros.
 pub fn weighted_sum(
@@ -79,15 +81,21 @@ fn execute(
 ) -> Checked<Vec<(Handle, Tensor)>> {
     inputs.iter().try_for_each(|(handle, tensor)| check_bounds(handle, tensor))?;
     let (mut handles, tensors): (Vec<_>, Vec<_>) = inputs.into_iter().unzip();
-    let plan = plan(&tensors)?;
+    let mut plan = plan(&tensors)?;
+    for (input, tensor) in tensors.iter().enumerate() {
+        if handles[input].can_mut() {
+            plan.overwrite(input, tensor);
+        }
+    }
     tracing::debug!(call = name, inputs = ?tensors, ?plan, "planned");
     tensors.iter().chain(&plan.outputs).try_for_each(|x| check_dtype(client, x.dtype))?;
 
     handles.extend(plan.allocations.iter().map(|&bytes| client.empty(bytes)));
     for launch in &plan.launches {
-        let bound = |bindings: &[Binding]| {
-            bindings.iter().map(|each| (handles[each.buffer].clone(), each.storage)).collect()
+        let bound = |bindings: &[Binding], declarations: Vec<Declaration>| {
+            bindings.iter().map(|each| handles[each.buffer].clone()).zip(declarations).collect()
         };
+        let [reads, writes] = launch.declarations();
         let [x, y, z] = launch.grid;
         // SAFETY: every input's layout lies within its buffer, and the plan sized the others.
         // Kernels clamp each position to its nest, and loop only up to the launch's counts.
@@ -97,15 +105,20 @@ fn execute(
                 CubeCount::Static(x, y, z),
                 CubeDim::new_1d(launch.program.units as u32),
                 address_type(launch),
-                bound(&launch.reads),
-                bound(&launch.writes),
+                bound(&launch.reads, reads),
+                bound(&launch.writes, writes),
                 arguments(launch),
                 launch.program,
                 launch.kernel.clone(),
             );
         }
     }
-    Ok(handles.into_iter().skip(tensors.len()).zip(plan.outputs).collect())
+    Ok(plan
+        .output_buffers
+        .iter()
+        .map(|&buffer| handles[buffer].clone())
+        .zip(plan.outputs)
+        .collect())
 }
 
 /// Whether [`run`] could refuse a valid call with these inputs and outputs, in some layout.

@@ -6,22 +6,49 @@ pub mod fuzz;
 #[cfg(any(doctest, test))]
 mod manual;
 
-use std::{env, process::Command, thread};
+use std::{
+    env,
+    fmt::Display,
+    io::{self, Write},
+    process::Command,
+    thread,
+};
 
-use burn::tensor::{Device, Tensor, TensorData};
+use burn::tensor::{DType, Device, Tensor, TensorData};
 use burn_aten::Kind;
 use burn_aten_cli::device;
 
 /// Runs `test` on each device under test, with its name. A device that is absent fails the test.
 pub fn on_every_device(test: impl Fn(&str, &Device)) {
+    on(devices_under_test().iter().map(String::as_str), test);
+}
+
+/// The names of the devices under test.
+pub fn devices_under_test() -> Vec<String> {
     match env::var("BURN_ATEN_DEVICES") {
-        Ok(names) => on(names.split(',').map(str::trim), test),
+        Ok(names) => names.split(',').map(|name| name.trim().into()).collect(),
         Err(_) => {
             // With `--workspace` the command's default features build this device in, but not its tests.
             let has_tests = |&name: &&str| name != "decorated" || cfg!(feature = "remote");
-            on(device::compiled().into_iter().filter(has_tests), test);
+            device::compiled().into_iter().filter(has_tests).map(String::from).collect()
         }
     }
+}
+
+/// Says that the calling test leaves out `what`, even if the test passes.
+pub fn not_run(what: impl Display) {
+    let this = thread::current();
+    // The harness captures `eprintln!`, but not this.
+    writeln!(io::stderr(), "NOT RUN in {}: {what}", this.name().unwrap_or("a test")).unwrap();
+}
+
+/// Whether `device` has `f64`. If not, this says that the test falls back to `f32`.
+pub fn has_f64(device: &Device) -> bool {
+    let has = device.supports_dtype(DType::F64);
+    if !has {
+        not_run(format!("the checks in f64, which {device:?} lacks; they are made in f32"));
+    }
+    has
 }
 
 /// Runs `test` on each CPU device of this process. `BURN_ATEN_DEVICES` does not narrow these.

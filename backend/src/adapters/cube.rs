@@ -31,10 +31,11 @@ impl AtenBackend for CubeBackend {
     ) -> Checked<Primitives<Self>> {
         let specs = call.outputs(&inputs.iter().map(Primitive::spec).collect::<Vec<Spec>>())?;
         let inputs: Vec<_> = inputs.into_iter().map(|x| untile(x.into_inner())).collect();
+        let dtypes: Vec<_> = inputs.iter().map(|x| x.dtype).collect();
         let results =
-            if is_ours(call) { launch(call, &inputs)? } else { compose(call, &inputs, &specs)? };
+            if is_ours(call) { launch(call, inputs)? } else { compose(call, &inputs, &specs)? };
         let wrap = |(mut result, spec): (CubeTensor, Spec)| {
-            result.dtype = dtype::like(spec.dtype, inputs.iter().map(|x| x.dtype));
+            result.dtype = dtype::like(spec.dtype, dtypes.iter().copied());
             // An element-wise result has its input's order of dims, which may be any.
             let layout = layout_of(&result);
             if is_readable(&layout, widest_vector(&result)) {

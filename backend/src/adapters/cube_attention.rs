@@ -52,7 +52,7 @@ pub(super) fn backward(
     let wide = dtype::of(weights.dtype);
     let dweights = heads.by_head(&product(&grad, v, RIGHT, 1.0, wide)?)?;
     let softmax = SoftmaxBackward { dim: 3, form: SoftmaxForm::Safe, dtype: wide };
-    let dlogits = launch(&softmax.into(), &[dweights, weights])?.remove(0);
+    let dlogits = launch(&softmax.into(), vec![dweights, weights])?.remove(0);
 
     let by_group = heads.by_group(&dlogits)?;
     let dq = heads.by_head(&product(&by_group, k, NEITHER, scale, own)?)?;
@@ -77,7 +77,7 @@ fn weights(
     inputs.extend(mask.cloned());
     let bool_mask = mask.is_some_and(|mask| mask.dtype.is_bool());
     let softmax = MaskedSoftmax { scale: call.scale, causal: call.causal, bool_mask };
-    Ok(launch(&softmax.into(), &inputs)?.remove(0))
+    Ok(launch(&softmax.into(), inputs)?.remove(0))
 }
 
 fn product(

@@ -43,8 +43,11 @@ pub(super) fn tensor(
     layout: &Layout,
     dtype: BurnDType,
 ) -> CubeTensor {
-    let meta = Metadata::new(layout.shape.to_vec(), burn_strides(layout).to_vec());
-    CubeTensor::new(like.client.clone(), handle, meta, like.device.clone(), dtype)
+    CubeTensor::new(like.client.clone(), handle, metadata(layout), like.device.clone(), dtype)
+}
+
+fn metadata(layout: &Layout) -> Metadata {
+    Metadata::new(layout.shape.to_vec(), burn_strides(layout).to_vec())
 }
 
 /// The most elements in one of Burn's vectors, whatever dtypes share the kernel.
@@ -53,14 +56,21 @@ pub(super) fn widest_vector(x: &CubeTensor) -> usize {
 }
 
 /// The results of a call that our kernels run. Each is labelled with the dtype that stores it.
-pub(super) fn launch(call: &Call, inputs: &[CubeTensor]) -> Checked<Vec<CubeTensor>> {
-    let first = &inputs[0];
-    let operands = inputs.iter().map(|x| operand(x, layout_of(x))).collect();
-    let results = run(&first.client, &limits(&first.client), call, operands)?;
-    let wrap = |(handle, result): (Handle, Tensor)| {
-        tensor(first, handle, &result.layout, dtype::to_burn(result.dtype))
+///
+/// A result may overwrite an input that has no other owner.
+pub(super) fn launch(call: &Call, inputs: Vec<CubeTensor>) -> Checked<Vec<CubeTensor>> {
+    let (client, device) = (inputs[0].client.clone(), inputs[0].device.clone());
+    let operands = inputs.into_iter().map(|x| operand(&x, layout_of(&x))).collect();
+    let wrap = |(handle, Tensor { layout, dtype })| {
+        CubeTensor::new(
+            client.clone(),
+            handle,
+            metadata(&layout),
+            device.clone(),
+            dtype::to_burn(dtype),
+        )
     };
-    Ok(results.into_iter().map(wrap).collect())
+    Ok(run(&client, &limits(&client), call, operands)?.into_iter().map(wrap).collect())
 }
 
 /// The elements at `layout` in the buffer of `x`, in a new row-major tensor of `shape`.

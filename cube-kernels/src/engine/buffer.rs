@@ -4,7 +4,7 @@ use cubecl::{prelude::*, server::Handle};
 
 use crate::{
     number::elem_type,
-    plan::{Access, Bound, Storage},
+    plan::{Access, Bound, Declaration, Storage},
 };
 
 // The element type and the width of the buffer that is being accessed.
@@ -21,56 +21,89 @@ pub struct Buffer {
 }
 
 impl LaunchArg for Buffer {
-    type RuntimeArg = (Handle, Storage);
-    type CompilationArg = Storage;
+    type RuntimeArg = (Handle, Declaration);
+    type CompilationArg = Declaration;
 
-    fn register((handle, storage): (Handle, Storage), launcher: &mut KernelLauncher) -> Storage {
-        let len = handle.size_in_used() as usize / storage.dtype.size();
-        // SAFETY: the length is the handle's own.
-        let buffer = unsafe { BufferArg::from_raw_parts(handle, len) };
-        launcher.register_buffer(buffer, storage.dtype.size() * storage.width);
-        storage
+    fn register(
+        (handle, declaration): Self::RuntimeArg,
+        launcher: &mut KernelLauncher,
+    ) -> Declaration {
+        let Storage { dtype, width } = declaration.storage;
+        let len = handle.size_in_used() as usize / dtype.size();
+        let buffer = match declaration.overwrites {
+            Some(input_pos) => BufferArg::Alias { input_pos, length: [len] },
+            // SAFETY: the length is the handle's own.
+            None => unsafe { BufferArg::from_raw_parts(handle, len) },
+        };
+        launcher.register_buffer(buffer, dtype.size() * width);
+        declaration
     }
 
-    fn expand(storage: &Storage, builder: &mut KernelBuilder) -> BufferExpand {
-        access_as::expand(&builder.scope, *storage);
+    fn expand(
+        &Declaration { storage, overwrites }: &Declaration,
+        builder: &mut KernelBuilder,
+    ) -> BufferExpand {
+        access_as::expand(&builder.scope, storage);
         let vectors =
-            <Vectors as LaunchArg>::expand(&BufferCompilationArg { inplace: None }, builder);
-        BufferExpand { vectors, storage: *storage }
+            <Vectors as LaunchArg>::expand(&BufferCompilationArg { inplace: overwrites }, builder);
+        BufferExpand { vectors, storage }
     }
 }
 
 /// Sets `Stored` and `Width`.
 #[cube]
-fn access_as(#[comptime] storage: Storage) {
+pub fn access_as(#[comptime] storage: Storage) {
     intrinsic!(|scope| {
         scope.register_type::<Stored>(elem_type(storage.dtype));
         scope.register_size::<Width>(storage.width);
     })
 }
 
+/// The type of the elements in the buffer at `binding`.
 #[cube]
-fn read_vector(
+pub fn dtype_of(
     buffers: &Sequence<Buffer>,
     #[comptime] binding: usize,
-    at: usize,
-) -> Vector<Stored, Width> {
+) -> comptime_type!(burn_aten_ops::DType) {
     let buffer = buffers.index(binding);
-    access_as(comptime!(buffer.storage));
-    buffer.vectors[at]
+    comptime!(buffer.storage.dtype)
 }
 
-/// The element at `address` of a buffer without vectors.
+/// The elements of `vector`, which has `width` of them.
+#[cube]
+pub fn unpacked<T: Scalar>(vector: Vector<Stored, Width>, #[comptime] width: usize) -> Sequence<T> {
+    let mut values = Sequence::<T>::new();
+    #[unroll]
+    for k in 0..width {
+        values.push(T::cast_from(vector.extract(k)));
+    }
+    values
+}
+
+#[cube]
+pub fn packed<T: Scalar>(values: &Sequence<T>) -> Vector<Stored, Width> {
+    let mut vector = Vector::<Stored, Width>::cast_from(values[0usize]);
+    #[unroll]
+    for k in 1..values.len() {
+        vector.insert(k, Stored::cast_from(values[k]));
+    }
+    vector
+}
+
+/// The element at `address`. If the buffer has vectors, the device must be one that
+/// [`reinterprets`](crate::plan::Limits::reinterprets).
 #[cube]
 pub fn read_element<T: Scalar>(
     buffers: &Sequence<Buffer>,
     #[comptime] binding: usize,
     address: usize,
 ) -> T {
-    T::cast_from(read_vector(buffers, binding, address))
+    let buffer = buffers.index(binding);
+    access_as(comptime!(buffer.storage));
+    T::cast_from(buffer.vectors.with_vector_size::<Const<1>>()[address])
 }
 
-/// Sets the element at `address` of a buffer without vectors.
+/// Sets the element at `address`, likewise.
 #[cube]
 pub fn write_element<T: Scalar>(
     buffers: &mut Sequence<Buffer>,
@@ -80,7 +113,8 @@ pub fn write_element<T: Scalar>(
 ) {
     let buffer = buffers.index_mut(binding);
     access_as(comptime!(buffer.storage));
-    buffer.vectors[address] = Vector::<Stored, Width>::cast_from(value);
+    let elements = buffer.vectors.with_vector_size_mut::<Const<1>>();
+    elements[address] = Vector::<Stored, Const<1>>::cast_from(value);
 }
 
 /// The `width` elements from `address` on, which are `pitch` apart.
@@ -93,7 +127,7 @@ pub fn read_chunk<T: Scalar>(
     #[comptime] width: usize,
 ) -> Sequence<T> {
     let mut values = Sequence::<T>::new();
-    if bound.access == Access::Strided {
+    if comptime!(bound.access == Access::Strided || width == 1) {
         #[unroll]
         for k in 0..width {
             values.push(read_element::<T>(buffers, bound.binding, address + pitch * k));
@@ -105,11 +139,13 @@ pub fn read_chunk<T: Scalar>(
             values.push(value);
         }
     } else {
-        let vector = read_vector(buffers, bound.binding, address / width);
+        let buffer = buffers.index(bound.binding);
+        access_as(comptime!(buffer.storage));
+        let loaded = unpacked::<T>(buffer.vectors[address / width], width);
         #[unroll]
         for k in 0..width {
             let place = comptime!(if bound.access == Access::Vector { k } else { width - 1 - k });
-            values.push(T::cast_from(vector.extract(place)));
+            values.push(loaded[place]);
         }
     }
     values
@@ -125,15 +161,10 @@ pub fn write_chunk<T: Scalar>(
     values: &Sequence<T>,
 ) {
     let width = values.len().comptime();
-    if bound.access == Access::Vector {
+    if comptime!(bound.access == Access::Vector && width > 1) {
         let buffer = buffers.index_mut(bound.binding);
         access_as(comptime!(buffer.storage));
-        let mut vector = Vector::<Stored, Width>::cast_from(values[0usize]);
-        #[unroll]
-        for k in 1..width {
-            vector.insert(k, Stored::cast_from(values[k]));
-        }
-        buffer.vectors[address / width] = vector;
+        buffer.vectors[address / width] = packed::<T>(values);
     } else {
         #[unroll]
         for k in 0..width {

@@ -2,12 +2,12 @@
 //!
 //! A negative stride is its two's complement: addresses wrap around to the right value.
 
-use burn_aten_ops::{DType, shape::Axis};
+use burn_aten_ops::shape::Axis;
 use cubecl::prelude::*;
 
 use crate::{
     number::{Num, elem_type},
-    plan::{Launch, Program},
+    plan::{Launch, Program, Traversal},
 };
 
 /// Nested loops, innermost first.
@@ -31,7 +31,7 @@ pub struct Geometry {
     pub pitches: Sequence<usize>,
     pub team: u32,
     pub spacing: u32,
-    pub plane: u32,
+    pub cubes: usize,
     pub parts: usize,
     pub stored: usize,
     pub rounds: usize,
@@ -51,7 +51,7 @@ pub fn arguments(launch: &Launch) -> GeometryLaunch {
             loops.iter().map(|each| each.len).product::<usize>(),
         )
     };
-    let parameter = if launch.program.dtype == DType::F64 { DType::F64 } else { DType::F32 };
+    let parameter = launch.program.parameter_dtype();
     GeometryLaunch::new(
         nest(&launch.kept),
         nest(&launch.reduced),
@@ -59,7 +59,7 @@ pub fn arguments(launch: &Launch) -> GeometryLaunch {
         launch.pitches.into_iter().take(slots).map(wrapped).collect(),
         launch.team as u32,
         launch.spacing as u32,
-        launch.plane as u32,
+        launch.cubes(),
         launch.parts,
         launch.stored,
         launch.rounds,
@@ -111,6 +111,10 @@ pub struct Unit {
     pub member: usize,
     /// Its cube's part of the lane.
     pub part: usize,
+    /// How many elements of a ragged lane come before its first chunk.
+    pub head: usize,
+    /// How many chunks its lane has.
+    pub steps: usize,
 }
 
 #[cube]
@@ -118,10 +122,20 @@ pub fn this_unit(geometry: &Geometry, #[comptime] program: Program) -> Unit {
     let units = comptime!(program.units as u32);
     // Both are powers of two, and a GPU divides slowly.
     let team_bits = geometry.team.trailing_zeros();
-    let spacing_bits = geometry.spacing.trailing_zeros();
+    let spacing = if comptime!(program.whole_planes) { 1u32.runtime() } else { geometry.spacing };
+    let spacing_bits = spacing.trailing_zeros();
     let row = UNIT_POS >> spacing_bits;
-    let in_cube = ((row >> team_bits) << spacing_bits) + (UNIT_POS & (geometry.spacing - 1u32));
-    let wanted = CUBE_POS / geometry.parts * ((units >> team_bits) as usize) + (in_cube as usize);
+    let in_cube = ((row >> team_bits) << spacing_bits) + (UNIT_POS & (spacing - 1u32));
+    // A map has one lane, and these two have one part.
+    let whole = comptime!(matches!(program.traversal, Traversal::Resident | Traversal::Streamed));
+    let group = if comptime!(program.traversal == Traversal::Map) {
+        0usize.runtime()
+    } else if whole {
+        CUBE_POS
+    } else {
+        CUBE_POS / geometry.parts
+    };
+    let wanted = group * ((units >> team_bits) as usize) + (in_cube as usize);
     let lane = min(wanted, geometry.kept.count - 1usize);
 
     let mut origins = Sequence::<usize>::new();
@@ -134,6 +148,18 @@ pub fn this_unit(geometry: &Geometry, #[comptime] program: Program) -> Unit {
     for k in 0..geometry.parameters.len() {
         parameters.push(geometry.parameters.index(k).get::<Num>());
     }
+    let ragged = comptime!(program.ragged);
+    let width = comptime!(program.width);
+    let head = if let Some(slot) = ragged {
+        (width - origins[slot] % width) % width
+    } else {
+        0usize.runtime()
+    };
+    let steps = if comptime!(ragged.is_some()) {
+        (geometry.extent - head) / width
+    } else {
+        geometry.reduced.count
+    };
     Unit {
         geometry: geometry.clone(),
         program,
@@ -142,12 +168,16 @@ pub fn this_unit(geometry: &Geometry, #[comptime] program: Program) -> Unit {
         lane,
         active: wanted == lane,
         member: (row & (geometry.team - 1u32)) as usize,
-        part: CUBE_POS % geometry.parts,
+        part: if whole { 0usize.runtime() } else { CUBE_POS - group * geometry.parts },
+        head,
+        steps,
     }
 }
 
 /// The address in `slot` of a step of the unit's lane.
 #[cube]
 pub fn address_of(unit: &Unit, step: usize, #[comptime] slot: usize) -> usize {
-    unit.origins[slot] + displacement(&unit.geometry.reduced, step, slot)
+    unit.origins[slot]
+        + unit.head * unit.geometry.pitches[slot]
+        + displacement(&unit.geometry.reduced, step, slot)
 }

@@ -4,27 +4,71 @@ use cubecl::prelude::*;
 
 use super::{
     buffer::Buffer,
+    cache::{Cache, is_cached},
     geometry::Unit,
-    states::{fold_lanes, store_states, terms},
+    states::{fold_lanes, push_terms, store_states},
     team::Team,
-    tile::{Tile, first_step, read_tile, write_slots},
+    tile::{Chunk, Place, first_step, read_again, read_at, read_edge, read_tile, write_slots},
 };
 use crate::{
     formula::{Fold, Lane, Reduction, Rowwise},
-    number::Num,
+    number::{Num, num},
     plan::Traversal,
 };
 
-/// The unit's lanes. A compiler drops the loads of first elements that no formula uses.
+/// The place of the lanes' first elements, and of their results.
+#[cube]
+fn start_of(unit: &Unit) -> Place {
+    Place { step: 0usize, counts: true, single: comptime!(unit.program.ragged.is_some()) }
+}
+
+/// The inputs of the element of `lane` whose index is nearest to `wanted`.
+#[cube]
+fn pick(
+    inputs: &Sequence<Buffer>,
+    unit: &Unit,
+    wanted: Num,
+    #[comptime] lane: usize,
+) -> Sequence<Num> {
+    let bounded = min(max(wanted, num(0.0)), Num::cast_from(unit.geometry.extent));
+    let index = min(usize::cast_from(bounded), unit.geometry.extent - 1usize);
+    let single = comptime!(unit.program.ragged.is_some());
+    let per_step = comptime!(if single { 1 } else { unit.program.width / unit.program.lanes });
+    let chunk = read_at(inputs, unit, Place { step: index / per_step, counts: true, single });
+    let input_count = comptime!(unit.program.inputs);
+    let mut picked = Sequence::<Num>::new();
+    #[unroll]
+    for slot in 0..input_count {
+        let mut value = chunk.elements.index(lane).inputs[slot];
+        #[unroll]
+        for k in 1..per_step {
+            value = select(index % per_step == k, chunk.elements.index(k).inputs[slot], value);
+        }
+        picked.push(value);
+    }
+    picked
+}
+
+/// The unit's lanes. A compiler drops the loads that no formula uses.
 #[cube]
 fn lanes_of(inputs: &Sequence<Buffer>, unit: &Unit) -> Sequence<Lane> {
     let lane_count = comptime!(unit.program.lanes);
-    let tile = read_tile(inputs, unit, 0usize, 1usize);
+    let picks = comptime!(unit.program.picks);
+    let start = read_at(inputs, unit, start_of(unit));
     let mut lanes = Sequence::<Lane>::new();
     #[unroll]
     for lane in 0..lane_count {
-        let first = tile.elements.index(lane);
-        lanes.push(Lane { first: first.clone(), len: Num::cast_from(unit.geometry.extent) });
+        let first = start.elements.index(lane);
+        let picked = if let Some(slot) = picks {
+            pick(inputs, unit, first.inputs[slot], lane)
+        } else {
+            first.inputs.clone()
+        };
+        lanes.push(Lane {
+            first: first.clone(),
+            picked,
+            len: Num::cast_from(unit.geometry.extent),
+        });
     }
     lanes
 }
@@ -43,7 +87,9 @@ pub fn reduce_lanes<F: Reduction>(
     #[comptime] formula: F,
 ) {
     let lanes = lanes_of(inputs, unit);
-    let wholes = fold_lanes::<F>(inputs, unit, &lanes, formula);
+    let edge = read_edge(inputs, unit);
+    let mut cache = Cache::new(inputs, unit);
+    let wholes = fold_lanes::<F>(inputs, unit, &lanes, &edge, &mut cache, formula);
     if comptime!(unit.program.traversal == Traversal::Partial) {
         store_states::<F::Fold>(&wholes, outputs, unit);
     } else if writes_lanes(unit) {
@@ -59,8 +105,113 @@ pub fn reduce_lanes<F: Reduction>(
         let value_count = values.index(0usize).len().comptime();
         let value_slots = comptime!((slots.0, slots.0 + value_count));
         let index_slots = comptime!((slots.0 + value_count, slots.1));
-        write_slots::<Num>(outputs, unit, 0usize, &values, value_slots);
-        write_slots::<usize>(outputs, unit, 0usize, &indices, index_slots);
+        write_slots::<Num>(outputs, unit, &start_of(unit), &values, value_slots);
+        write_slots::<usize>(outputs, unit, &start_of(unit), &indices, index_slots);
+    }
+}
+
+/// A lane that stays in registers between read and write.
+#[cube]
+fn rewrite_resident<F: Rowwise>(
+    inputs: &Sequence<Buffer>,
+    outputs: &mut Sequence<Buffer>,
+    unit: &Unit,
+    #[comptime] formula: F,
+) {
+    let lanes = lanes_of(inputs, unit);
+    let depth = comptime!(unit.program.depth);
+    let size = unit.geometry.team as usize;
+    let edge = read_edge(inputs, unit);
+    let mut tile = Sequence::<Chunk>::new();
+    #[unroll]
+    for at in 0..depth {
+        // A team can have more units than its lane has chunks.
+        let wanted = unit.member + size * at;
+        let step = min(wanted, unit.steps - 1usize);
+        tile.push(read_at(
+            inputs,
+            unit,
+            Place { step, counts: wanted < unit.steps, single: false },
+        ));
+    }
+    let mut team = Team::new(unit, false);
+    let mut wholes = Sequence::<F::Fold>::new();
+    #[unroll]
+    for lane in 0..lanes.len() {
+        let mut states = Sequence::<F::Fold>::new();
+        push_terms::<F>(&mut states, &tile, &lanes, lane, formula);
+        push_terms::<F>(&mut states, &edge, &lanes, lane, formula);
+        wholes.push(F::Fold::merge(&states, &mut team));
+    }
+    let statistics = conclude::<F>(&wholes, &lanes, outputs, unit, formula);
+    if unit.active {
+        write_tile::<F>(&edge, &statistics, outputs, unit, formula);
+    }
+    // The steps are counted anew, so that they take no registers while the team merges.
+    let first = select(unit.active, unit.member, unit.steps);
+    #[unroll]
+    for at in 0..depth {
+        let step = first + size * at;
+        if step < unit.steps {
+            let place = Place { step, counts: true, single: false };
+            let chunk = read_again(inputs, unit, tile.index(at), place);
+            write_results::<F>(&chunk, &statistics, outputs, unit, formula);
+        }
+    }
+}
+
+/// A lane that is walked twice.
+#[cube]
+fn rewrite_streamed<F: Rowwise>(
+    inputs: &Sequence<Buffer>,
+    outputs: &mut Sequence<Buffer>,
+    unit: &Unit,
+    #[comptime] formula: F,
+) {
+    let lanes = lanes_of(inputs, unit);
+    let edge = read_edge(inputs, unit);
+    let mut cache = Cache::new(inputs, unit);
+    let wholes = fold_lanes::<F>(inputs, unit, &lanes, &edge, &mut cache, formula);
+    if comptime!(unit.program.traversal == Traversal::Partial) {
+        store_states::<F::Fold>(&wholes, outputs, unit);
+    } else {
+        // What only the statistics need of the lanes is read now, and took no registers so far.
+        let statistics = conclude::<F>(&wholes, &lanes_of(inputs, unit), outputs, unit, formula);
+        let cached_steps = comptime!(unit.program.cached_steps);
+        if unit.active {
+            write_tile::<F>(&edge, &statistics, outputs, unit, formula);
+            // Backwards, since the device's own cache still has what was read last.
+            for round in 0..unit.geometry.rounds {
+                let first = first_step(unit, unit.geometry.rounds - 1usize - round);
+                if first < unit.steps {
+                    if comptime!(cached_steps == 0) {
+                        write_tile::<F>(
+                            &read_tile(inputs, unit, first),
+                            &statistics,
+                            outputs,
+                            unit,
+                            formula,
+                        );
+                    } else if is_cached(unit, first) {
+                        write_tile::<F>(
+                            &cache.load(inputs, unit, first),
+                            &statistics,
+                            outputs,
+                            unit,
+                            formula,
+                        );
+                    } else {
+                        write_tile::<F>(
+                            &read_tile(inputs, unit, first),
+                            &statistics,
+                            outputs,
+                            unit,
+                            formula,
+                        );
+                    }
+                }
+            }
+        }
     }
 }
 
@@ -71,30 +222,10 @@ pub fn rewrite_lanes<F: Rowwise>(
     unit: &Unit,
     #[comptime] formula: F,
 ) {
-    let lanes = lanes_of(inputs, unit);
     if comptime!(unit.program.traversal == Traversal::Resident) {
-        let tile = read_tile(inputs, unit, unit.member, comptime!(unit.program.depth));
-        let mut team = Team::new(unit, false);
-        let mut wholes = Sequence::<F::Fold>::new();
-        #[unroll]
-        for lane in 0..lanes.len() {
-            let states = terms::<F>(&tile, &lanes, unit, lane, formula);
-            wholes.push(F::Fold::merge(&states, &mut team));
-        }
-        let statistics = conclude::<F>(&wholes, &lanes, outputs, unit, formula);
-        write_tile::<F>(&tile, &statistics, outputs, unit, formula);
+        rewrite_resident::<F>(inputs, outputs, unit, formula);
     } else {
-        let wholes = fold_lanes::<F>(inputs, unit, &lanes, formula);
-        if comptime!(unit.program.traversal == Traversal::Partial) {
-            store_states::<F::Fold>(&wholes, outputs, unit);
-        } else {
-            let statistics = conclude::<F>(&wholes, &lanes, outputs, unit, formula);
-            for round in 0..unit.geometry.rounds {
-                let first = first_step(unit, round);
-                let tile = read_tile(inputs, unit, first, comptime!(unit.program.depth));
-                write_tile::<F>(&tile, &statistics, outputs, unit, formula);
-            }
-        }
+        rewrite_streamed::<F>(inputs, outputs, unit, formula);
     }
 }
 
@@ -107,6 +238,10 @@ fn conclude<F: Rowwise>(
     unit: &Unit,
     #[comptime] formula: F,
 ) -> Sequence<F::Statistics> {
+    if comptime!(unit.program.in_place) {
+        // Other units have read elements that this one is about to overwrite.
+        sync_cube();
+    }
     let mut statistics = Sequence::<F::Statistics>::new();
     let mut kept = Sequence::<Sequence<Num>>::new();
     #[unroll]
@@ -117,7 +252,7 @@ fn conclude<F: Rowwise>(
     }
     if writes_lanes(unit) {
         let slots = comptime!(unit.program.lane_output_slots());
-        write_slots::<Num>(outputs, unit, 0usize, &kept, slots);
+        write_slots::<Num>(outputs, unit, &start_of(unit), &kept, slots);
     }
     statistics
 }
@@ -125,27 +260,36 @@ fn conclude<F: Rowwise>(
 /// Writes the results of the elements of `tile`.
 #[cube]
 fn write_tile<F: Rowwise>(
-    tile: &Tile,
+    tile: &Sequence<Chunk>,
     statistics: &Sequence<F::Statistics>,
     outputs: &mut Sequence<Buffer>,
     unit: &Unit,
     #[comptime] formula: F,
 ) {
-    let width = comptime!(unit.program.width);
-    let lane_count = comptime!(unit.program.lanes);
     #[unroll]
-    for chunk in 0..tile.steps.len() {
-        let step = tile.steps[chunk];
-        if unit.active && step < unit.geometry.reduced.count {
-            let mut results = Sequence::<Sequence<Num>>::new();
-            #[unroll]
-            for k in 0..width {
-                let element = tile.elements.index(chunk * width + k);
-                let shared = statistics.index(k % lane_count);
-                results.push(F::element(element, shared, formula));
-            }
-            let slots = comptime!(unit.program.output_slots());
-            write_slots::<Num>(outputs, unit, step, &results, slots);
+    for at in 0..tile.len() {
+        let chunk = tile.index(at);
+        if chunk.place.counts {
+            write_results::<F>(chunk, statistics, outputs, unit, formula);
         }
     }
+}
+
+#[cube]
+fn write_results<F: Rowwise>(
+    chunk: &Chunk,
+    statistics: &Sequence<F::Statistics>,
+    outputs: &mut Sequence<Buffer>,
+    unit: &Unit,
+    #[comptime] formula: F,
+) {
+    let lane_count = comptime!(unit.program.lanes);
+    let mut results = Sequence::<Sequence<Num>>::new();
+    #[unroll]
+    for k in 0..chunk.elements.len() {
+        let shared = statistics.index(k % lane_count);
+        results.push(F::element(chunk.elements.index(k), shared, formula));
+    }
+    let slots = comptime!(unit.program.output_slots());
+    write_slots::<Num>(outputs, unit, &chunk.place, &results, slots);
 }

@@ -2,6 +2,7 @@
 //! specialise.
 
 mod buffer;
+mod cache;
 pub mod geometry;
 mod kernel;
 mod lanes;
@@ -28,5 +29,7 @@ pub fn aten(
     #[comptime] kernel: Kernel,
 ) {
     compute_in(program.dtype);
-    kernel::inline(inputs, outputs, &this_unit(geometry, program), kernel);
+    if CUBE_POS < geometry.cubes {
+        kernel::inline(inputs, outputs, &this_unit(geometry, program), kernel);
+    }
 }

@@ -3,10 +3,10 @@
 use cubecl::prelude::*;
 
 use super::{
-    buffer::{Buffer, read_element, write_element},
+    buffer::{Buffer, read_chunk, read_element, write_chunk, write_element},
     geometry::{Unit, address_of, stride},
 };
-use crate::{number::Num, plan::SQUARE_SIDE};
+use crate::number::Num;
 
 // The slots of a copy.
 const X: usize = 0;
@@ -16,51 +16,67 @@ const VALUES: usize = 0;
 const INDICES: usize = 1;
 const TARGET: usize = 2;
 
-/// One more than a row of the square, so that a column lies in different banks.
-const ROW_PITCH: usize = SQUARE_SIDE + 1;
-
-/// How far the operand in `slot` has moved at `column` of the output's dense loop and `row` of
-/// the input's.
+/// The address in `slot` of a chunk that is `along` its own dense loop, and `across` the other's.
 #[cube]
-fn moved(unit: &Unit, column: usize, row: usize, #[comptime] slot: usize) -> usize {
-    column * stride(&unit.geometry.reduced, 0usize, slot)
-        + row * stride(&unit.geometry.reduced, 1usize, slot)
+fn address_in_matrix(unit: &Unit, along: usize, across: usize, #[comptime] slot: usize) -> usize {
+    unit.origins[slot]
+        + along * stride(&unit.geometry.reduced, 0usize, slot)
+        + across * stride(&unit.geometry.reduced, 1usize, slot)
 }
 
 /// A copy whose input and output are dense along different loops. Each part of a lane is one square.
-/// Neighbouring units read along its columns and write along its rows.
+/// Neighbouring units read chunks along its columns, and write chunks along its rows.
 #[cube]
 pub fn transpose_square(inputs: &Sequence<Buffer>, outputs: &mut Sequence<Buffer>, unit: &Unit) {
-    let last_column = unit.geometry.reduced.lens[0usize] - 1usize;
-    let last_row = unit.geometry.reduced.lens[1usize] - 1usize;
-    let squares_per_row = last_column / SQUARE_SIDE + 1usize;
-    let left = unit.part % squares_per_row * SQUARE_SIDE;
-    let top = unit.part / squares_per_row * SQUARE_SIDE;
-    let turns = comptime!(SQUARE_SIDE * SQUARE_SIDE / unit.program.units);
-    let mut square = Shared::<[Num]>::new_slice(SQUARE_SIDE * ROW_PITCH);
+    let side = comptime!(unit.program.square_side());
+    let width = comptime!(unit.program.width);
+    let depth = comptime!(unit.program.depth);
+    // One more than a row of the square, so that a column lies in different banks.
+    let row_pitch = comptime!(side + 1);
+    let columns = unit.geometry.reduced.lens[0usize];
+    let rows = unit.geometry.reduced.lens[1usize];
+    let squares_per_row = (columns - 1usize) / side + 1usize;
+    let left = unit.part % squares_per_row * side;
+    let top = unit.part / squares_per_row * side;
+    let mut square = Shared::<[Num]>::new_slice(side * row_pitch);
 
+    let mut chunks = Sequence::<Sequence<Num>>::new();
     #[unroll]
-    for turn in 0..turns {
-        let cell = unit.member + turn * unit.program.units;
-        let column = cell / SQUARE_SIDE;
-        let row = cell % SQUARE_SIDE;
-        let from = moved(unit, min(left + column, last_column), min(top + row, last_row), X);
-        square[row * ROW_PITCH + column] = read_element::<Num>(
+    for turn in 0..depth {
+        let cell = (UNIT_POS as usize + turn * unit.program.units) * width;
+        let row = min(top + cell % side, rows - width);
+        let column = min(left + cell / side, columns - 1usize);
+        let address = address_in_matrix(unit, row, column, X);
+        chunks.push(read_chunk::<Num>(
             inputs,
-            comptime!(unit.program.bound(X).binding),
-            unit.origins[X] + from,
-        );
+            comptime!(unit.program.bound(X)),
+            address,
+            1usize,
+            width,
+        ));
+    }
+    #[unroll]
+    for turn in 0..depth {
+        let cell = (UNIT_POS as usize + turn * unit.program.units) * width;
+        #[unroll]
+        for k in 0..width {
+            square[(cell % side + k) * row_pitch + cell / side] = *chunks.index(turn).index(k);
+        }
     }
     sync_cube();
     #[unroll]
-    for turn in 0..turns {
-        let cell = unit.member + turn * unit.program.units;
-        let column = cell % SQUARE_SIDE;
-        let row = cell / SQUARE_SIDE;
-        if unit.active && left + column <= last_column && top + row <= last_row {
-            let address = unit.origins[Y] + moved(unit, left + column, top + row, Y);
-            let value = square[row * ROW_PITCH + column];
-            write_element::<Num>(outputs, comptime!(unit.program.bound(Y).binding), address, value);
+    for turn in 0..depth {
+        let cell = (UNIT_POS as usize + turn * unit.program.units) * width;
+        let column = cell % side;
+        let row = cell / side;
+        if left + column < columns && top + row < rows {
+            let mut values = Sequence::<Num>::new();
+            #[unroll]
+            for k in 0..width {
+                values.push(square[row * row_pitch + column + k]);
+            }
+            let address = address_in_matrix(unit, left + column, top + row, Y);
+            write_chunk::<Num>(outputs, comptime!(unit.program.bound(Y)), address, 1usize, &values);
         }
     }
 }

@@ -6,9 +6,10 @@ use cubecl::prelude::*;
 
 use super::{
     buffer::{Buffer, read_element, write_element},
+    cache::Cache,
     geometry::Unit,
     team::Team,
-    tile::{Tile, first_step, read_tile},
+    tile::{Chunk, first_step, read_tile},
 };
 use crate::{
     formula::{Fold, Lane, Term},
@@ -16,25 +17,27 @@ use crate::{
     plan::Traversal,
 };
 
-/// The state of each element of `tile` that lies in the unit's `lane`.
+/// Adds to `states` that of each element of `tile` that lies in the unit's `lane`.
 #[cube]
-pub fn terms<F: Term>(
-    tile: &Tile,
+pub fn push_terms<F: Term>(
+    states: &mut Sequence<F::Fold>,
+    tile: &Sequence<Chunk>,
     lanes: &Sequence<Lane>,
-    unit: &Unit,
     #[comptime] lane: usize,
     #[comptime] formula: F,
-) -> Sequence<F::Fold> {
-    let count = comptime!(unit.program.depth * unit.program.width / unit.program.lanes);
-    let mut terms = Sequence::<F::Fold>::new();
+) {
+    let lane_count = lanes.len().comptime();
     #[unroll]
-    for k in 0..count {
-        let at = comptime!(k * unit.program.lanes + lane);
-        let term = F::term(tile.elements.index(at), lanes.index(lane), formula);
-        let counts = tile.steps[comptime!(at / unit.program.width)] < unit.geometry.reduced.count;
-        terms.push(F::Fold::masked(&term, counts));
+    for at in 0..tile.len() {
+        let chunk = tile.index(at);
+        let width = chunk.elements.len().comptime();
+        #[unroll]
+        for k in 0..comptime!(width / lane_count) {
+            let element = chunk.elements.index(comptime!(k * lane_count + lane));
+            let term = F::term(element, lanes.index(lane), formula);
+            states.push(F::Fold::masked(&term, chunk.place.counts));
+        }
     }
-    terms
 }
 
 /// A unit's running states, as words. Constant indices keep the array in registers.
@@ -66,12 +69,33 @@ fn set<S: Fold>(running: &mut Running<S>, #[comptime] lane: usize, state: &S) {
     }
 }
 
-/// Each lane's state of all that the unit's team reads: its tiles, or the stored states of the parts.
+/// Adds the elements of `tile` to the running states.
+#[cube]
+fn absorb<F: Term>(
+    running: &mut Running<F::Fold>,
+    tile: &Sequence<Chunk>,
+    lanes: &Sequence<Lane>,
+    alone: &mut Team,
+    #[comptime] formula: F,
+) {
+    #[unroll]
+    for lane in 0..lanes.len() {
+        let mut states = Sequence::<F::Fold>::new();
+        push_terms::<F>(&mut states, tile, lanes, lane, formula);
+        states.push(get::<F::Fold>(&*running, lane));
+        set::<F::Fold>(running, lane, &F::Fold::merge(&states, alone));
+    }
+}
+
+/// Each lane's state of all that the unit's team reads: its edges and tiles, or the stored states of
+/// the parts.
 #[cube]
 pub fn fold_lanes<F: Term>(
     inputs: &Sequence<Buffer>,
     unit: &Unit,
     lanes: &Sequence<Lane>,
+    edge: &Sequence<Chunk>,
+    cache: &mut Cache,
     #[comptime] formula: F,
 ) -> Sequence<F::Fold> {
     let lane_count = comptime!(unit.program.lanes);
@@ -112,20 +136,21 @@ pub fn fold_lanes<F: Term>(
             }
             part += unit.geometry.team as usize;
         }
-        // Units left that loop at different times, and must be together again to shuffle.
-        sync_cube();
     } else {
         for round in 0..unit.geometry.rounds {
             let first = first_step(unit, round);
-            let tile = read_tile(inputs, unit, first, comptime!(unit.program.depth));
-            #[unroll]
-            for lane in 0..lane_count {
-                let mut states = terms::<F>(&tile, lanes, unit, lane, formula);
-                states.push(get::<F::Fold>(&running, lane));
-                set::<F::Fold>(&mut running, lane, &F::Fold::merge(&states, &mut alone));
+            if first < unit.steps {
+                let tile = read_tile(inputs, unit, first);
+                cache.store(&tile, unit, first);
+                absorb::<F>(&mut running, &tile, lanes, &mut alone, formula);
             }
         }
+        if comptime!(unit.program.ragged.is_some()) {
+            absorb::<F>(&mut running, edge, lanes, &mut alone, formula);
+        }
     }
+    // Units took different paths above, and must be together again to shuffle.
+    sync_cube();
 
     let mut team = Team::new(unit, false);
     let mut wholes = Sequence::<F::Fold>::new();

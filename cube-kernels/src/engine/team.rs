@@ -7,7 +7,10 @@ use burn_aten_ops::operators::extrema::Side;
 use cubecl::prelude::*;
 
 use super::geometry::Unit;
-use crate::number::{Bits, Num};
+use crate::{
+    number::{Bits, Num, fenced, is_float},
+    plan::Traversal,
+};
 
 /// How many units' values one unit combines between two barriers.
 const RADIX: u32 = 8;
@@ -24,9 +27,10 @@ enum Combine {
 struct Places {
     size: u32,
     spacing: u32,
+    #[cube(comptime)]
     plane: u32,
     #[cube(comptime)]
-    planes: bool,
+    whole_planes: bool,
     #[cube(comptime)]
     alone: bool,
 }
@@ -35,9 +39,11 @@ struct Places {
 #[derive(CubeType)]
 pub struct Team {
     places: Places,
-    /// The length of a lane, which is beyond every index.
-    extent: usize,
-    numbers: Shared<[Num]>,
+    /// The length of a lane.
+    pub extent: usize,
+    /// Whether the team has all of its lane, rather than a part or one unit's share.
+    #[cube(comptime)]
+    has_lane: bool,
     words: Shared<[Bits]>,
     indices: Shared<[usize]>,
 }
@@ -51,36 +57,52 @@ impl Team {
         Team {
             places: Places {
                 size: geometry.team,
-                spacing: geometry.spacing,
-                plane: geometry.plane,
-                planes: comptime!(unit.program.planes),
+                spacing: if comptime!(unit.program.whole_planes) {
+                    1u32.runtime()
+                } else {
+                    geometry.spacing
+                },
+                plane: comptime!(unit.program.plane as u32),
+                whole_planes: comptime!(unit.program.whole_planes),
                 alone,
             },
             extent: geometry.extent,
-            numbers: Shared::<[Num]>::new_slice(units),
+            has_lane: comptime!(!alone && unit.program.traversal != Traversal::Partial),
             words: Shared::<[Bits]>::new_slice(units),
-            indices: Shared::<[usize]>::new_slice(units),
+            indices: Shared::<[usize]>::new_slice(comptime!(if unit.program.positions.is_some() {
+                units
+            } else {
+                1
+            })),
         }
     }
 
     pub fn sum(&mut self, own: Num) -> Num {
-        share::<Num>(own, &self.places, &mut self.numbers, Combine::Add)
+        let is_float = is_float().comptime();
+        // Otherwise a compiler may fuse the unit's own last product into the first sum with a partner,
+        // and the two would round differently.
+        let fenced = if comptime!(self.places.alone || !is_float) { own } else { fenced(own) };
+        share::<Num, Bits>(fenced, &self.places, &mut self.words, Combine::Add)
+    }
+
+    /// The sum of the units' numbers of elements.
+    pub fn count(&mut self, own: Num) -> Num {
+        if comptime!(self.has_lane) { Num::cast_from(self.extent) } else { self.sum(own) }
     }
 
     /// The hardware's maximum, whatever that does with NaN.
     pub fn max(&mut self, own: Num) -> Num {
-        share::<Num>(own, &self.places, &mut self.numbers, Combine::Max)
+        share::<Num, Bits>(own, &self.places, &mut self.words, Combine::Max)
     }
 
     pub fn extremum(&mut self, own: Bits, #[comptime] side: Side) -> Bits {
         let how = comptime!(if side == Side::Max { Combine::Max } else { Combine::Min });
-        share::<Bits>(own, &self.places, &mut self.words, how)
+        share::<Bits, Bits>(own, &self.places, &mut self.words, how)
     }
 
-    /// The least index in the lane among those that are `offered`.
-    pub fn least_index(&mut self, own: usize, offered: bool) -> usize {
-        let index = select(offered, own, self.extent);
-        share::<usize>(index, &self.places, &mut self.indices, Combine::Min)
+    /// Only a task with positions has room for this.
+    pub fn least_index(&mut self, own: usize) -> usize {
+        share::<usize, usize>(own, &self.places, &mut self.indices, Combine::Min)
     }
 }
 
@@ -95,40 +117,42 @@ fn combined<T: Numeric>(a: T, b: T, #[comptime] how: Combine) -> T {
 
 /// Combines through shuffles while partners share a plane, and through `room` after that.
 #[cube]
-fn share<T: Numeric>(
+fn share<T: Numeric, Word: Numeric>(
     own: T,
     places: &Places,
-    room: &mut Shared<[T]>,
+    room: &mut Shared<[Word]>,
     #[comptime] how: Combine,
 ) -> T {
     let mut total = own;
     if comptime!(!places.alone) {
         let end = places.spacing * places.size;
+        let plane = comptime!(places.plane);
         let mut distance = places.spacing;
-        if comptime!(places.planes) {
-            let plane_end = min(end, places.plane);
-            while distance < plane_end {
-                let partner = plane_shuffle_xor(total, distance);
-                total = if how == Combine::Add {
-                    // The lower unit's value comes first. Otherwise a compiler may fuse a unit's own
-                    // last product into this sum, and the partners would round differently.
-                    let is_lower = (UNIT_POS & distance) == 0u32;
-                    select(is_lower, total, partner) + select(is_lower, partner, total)
-                } else {
-                    combined::<T>(total, partner, how)
-                };
+        if comptime!(places.whole_planes) {
+            #[unroll]
+            for power in 0..comptime!(plane.ilog2()) {
+                total = combined::<T>(
+                    total,
+                    plane_shuffle_xor(total, comptime!(1u32 << power).runtime()),
+                    how,
+                );
+            }
+            distance = plane;
+        } else if comptime!(plane > 1) {
+            while distance < min(end, plane.runtime()) {
+                total = combined::<T>(total, plane_shuffle_xor(total, distance), how);
                 distance *= 2u32;
             }
         }
         while distance < end {
             let reach = min(distance * RADIX, end);
             let first = UNIT_POS - (UNIT_POS & (reach - distance));
-            room[UNIT_POS as usize] = total;
+            room[UNIT_POS as usize] = Word::reinterpret(total);
             sync_cube();
-            total = room[first as usize];
+            total = T::reinterpret(room[first as usize]);
             let mut next = distance;
             while next < reach {
-                total = combined::<T>(total, room[(first + next) as usize], how);
+                total = combined::<T>(total, T::reinterpret(room[(first + next) as usize]), how);
                 next += distance;
             }
             sync_cube();

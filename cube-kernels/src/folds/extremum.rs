@@ -7,11 +7,11 @@ use cubecl::prelude::*;
 use crate::{
     engine::Team,
     formula::Fold,
-    number::{Bits, Num, bits, is_float, is_nan, nan, precision, rank_of},
+    number::{Bits, Num, bits, is_float, is_nan, magnitude_of_rank, nan, precision, rank_of},
 };
 
-/// An index is saved as two words of this many bits, which any `Bits` holds.
-const INDEX_BITS: usize = 31;
+/// A tag is saved as two words of this many bits, which any `Bits` holds.
+const TAG_BITS: usize = 31;
 
 /// Whichever of two is further to `side`.
 #[cube]
@@ -109,10 +109,38 @@ impl Fold for BitExtrema {
 /// The extremum with the lowest index. The two zeros tie, and NaN is the extremum of both sides.
 #[derive(CubeType)]
 pub struct FirstExtremum {
-    pub value: Num,
-    pub index: usize,
+    rank: Bits,
+    /// Twice the index, plus a float's sign bit, which the rank of a zero has lost.
+    tag: usize,
     #[cube(comptime)]
-    pub side: Side,
+    side: Side,
+}
+
+#[cube]
+impl FirstExtremum {
+    pub fn of(x: Num, index: usize, #[comptime] side: Side) -> FirstExtremum {
+        let floating = is_float().comptime();
+        let sign = if floating {
+            usize::cast_from(Bits::reinterpret(x) < bits(0))
+        } else {
+            0usize.runtime()
+        };
+        FirstExtremum { rank: rank_of(x, side), tag: index * 2usize + sign, side }
+    }
+
+    pub fn value(&self) -> Num {
+        let floating = is_float().comptime();
+        if floating {
+            let magnitude = Bits::reinterpret(magnitude_of_rank(self.rank));
+            Num::reinterpret(select(self.tag % 2usize == 1usize, negation(magnitude), magnitude))
+        } else {
+            Num::reinterpret(self.rank)
+        }
+    }
+
+    pub fn index(&self) -> usize {
+        self.tag / 2usize
+    }
 }
 
 #[cube]
@@ -120,49 +148,36 @@ impl Fold for FirstExtremum {
     const WORDS: usize = 3;
 
     fn masked(state: &Self, _counts: bool) -> Self {
-        FirstExtremum { value: state.value, index: state.index, side: comptime!(state.side) }
+        FirstExtremum { rank: state.rank, tag: state.tag, side: comptime!(state.side) }
     }
 
+    /// Finds the extreme rank first, and then the least tag that has it.
     fn merge(states: &Sequence<Self>, team: &mut Team) -> Self {
         let first = states.index(0usize);
         let side = comptime!(first.side);
-        let mut value = first.value;
-        let mut index = first.index;
-        let mut rank = rank_of(value, side);
+        let mut own = first.rank;
         #[unroll]
         for k in 1..states.len() {
-            let rival = states.index(k);
-            let rival_rank = rank_of(rival.value, side);
-            let ahead = if side == Side::Max { rival_rank > rank } else { rival_rank < rank };
-            let earlier = rival.index < index;
-            let wins = ahead || (rival_rank == rank && earlier);
-            value = select(wins, rival.value, value);
-            index = select(wins, rival.index, index);
-            rank = select(wins, rival_rank, rank);
+            own = further(own, states.index(k).rank, side);
         }
-        let best = team.extremum(rank, side);
-        let winner = team.least_index(index, rank == best);
-        // An integer is its own rank. A float's has lost the sign of a zero, which the winner tells.
-        let floating = is_float().comptime();
-        let float = precision().comptime();
-        let raw = if floating {
-            let offered = select(index == winner, Bits::reinterpret(value), bits(float.unsigned));
-            team.extremum(offered, Side::Min)
-        } else {
-            best
-        };
-        FirstExtremum { value: Num::reinterpret(raw), index: winner, side }
+        let rank = team.extremum(own, side);
+        let mut tag = (team.extent - 1usize) * 2usize + 1usize;
+        #[unroll]
+        for k in 0..states.len() {
+            let state = states.index(k);
+            tag = select(state.rank == rank, min(tag, state.tag), tag);
+        }
+        FirstExtremum { rank, tag: team.least_index(tag), side }
     }
 
     fn save(state: &Self) -> Sequence<Bits> {
-        let high = state.index >> INDEX_BITS;
-        let low = state.index - (high << INDEX_BITS);
-        seq![Bits::reinterpret(state.value), Bits::cast_from(high), Bits::cast_from(low)]
+        let high = state.tag >> TAG_BITS;
+        let low = state.tag - (high << TAG_BITS);
+        seq![state.rank, Bits::cast_from(high), Bits::cast_from(low)]
     }
 
     fn load(words: &Sequence<Bits>, like: &Self) -> Self {
-        let index =
-            (usize::cast_from(words[1usize]) << INDEX_BITS) + usize::cast_from(words[2usize]);
-        FirstExtremum { value: Num::reinterpret(words[0usize]), index, side: comptime!(like.side) }
+        let tag = (usize::cast_from(words[1usize]) << TAG_BITS) + usize::cast_from(words[2usize]);
+        FirstExtremum { rank: words[0usize], tag, side: comptime!(like.side) }
     }
 }

@@ -9,3 +9,4 @@ pub mod powers;
 pub mod softmax;
 pub mod squares;
 pub mod sum;
+pub mod whole_powers;

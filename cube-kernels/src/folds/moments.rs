@@ -6,7 +6,7 @@ use super::squares::Squares;
 use crate::{
     engine::Team,
     formula::Fold,
-    number::{Bits, Num, is_zero, num},
+    number::{Bits, Num, num},
 };
 
 /// The moments of `x`, and its covariance with a second value `y`.
@@ -21,6 +21,9 @@ pub struct Moments {
     pub other: Num,
     /// Those of `x - mean`.
     pub squares: Squares,
+    /// Whether this is the state of one element, whose squares are therefore 0.
+    #[cube(comptime)]
+    pub is_single: bool,
 }
 
 #[cube]
@@ -33,6 +36,7 @@ impl Fold for Moments {
             mean: state.mean,
             other: select(counts, state.other, num(0.0)),
             squares: Squares::masked(&state.squares, counts),
+            is_single: comptime!(state.is_single),
         }
     }
 
@@ -46,7 +50,7 @@ impl Fold for Moments {
             own_count += states.index(k).count;
             own_other += states.index(k).other;
         }
-        let count = team.sum(own_count);
+        let count = team.count(own_count);
         let other = if has_dot { team.sum(own_other) } else { num(0.0) };
 
         // Each term is divided first, so that the sum cannot overflow.
@@ -63,11 +67,13 @@ impl Fold for Moments {
         #[unroll]
         for k in 0..states.len() {
             let state = states.index(k);
-            let scale = select(is_zero(state.count), num(0.0), state.mean - mean);
+            let scale = state.mean - mean;
             parts.push(Squares { scale, sum: state.count, dot: state.other, has_dot });
-            parts.push(state.squares.clone());
+            if comptime!(!state.is_single) {
+                parts.push(state.squares.clone());
+            }
         }
-        Moments { count, mean, other, squares: Squares::merge(&parts, team) }
+        Moments { count, mean, other, squares: Squares::merge(&parts, team), is_single: false }
     }
 
     fn save(state: &Self) -> Sequence<Bits> {
@@ -85,6 +91,7 @@ impl Fold for Moments {
             mean: Num::reinterpret(words[after + 1]),
             other: Num::reinterpret(words[after + 2]),
             squares: Squares::load(words, &like.squares),
+            is_single: false,
         }
     }
 }

@@ -8,7 +8,7 @@ use crate::{
     engine::Team,
     formula::Fold,
     math::{exponential, log_ratio},
-    number::{Bits, Num, is_regular, is_tie, num, rank_of},
+    number::{Bits, Num, is_regular, is_tie, magnitude_of_rank, num, rank_of},
 };
 
 /// What is known of the power when the kernel is compiled.
@@ -48,8 +48,7 @@ impl Fold for Powers {
         for k in 1..states.len() {
             rank = further(rank, rank_of(states.index(k).pivot, power.side), power.side);
         }
-        // The rank of a magnitude is its bits, but for the sign that makes a NaN the least.
-        let pivot = Num::reinterpret(team.extremum(rank, power.side).abs());
+        let pivot = magnitude_of_rank(team.extremum(rank, power.side));
         let mut sum = num(0.0);
         #[unroll]
         for k in 0..states.len() {

@@ -5,7 +5,7 @@ use cubecl::prelude::*;
 use crate::{
     engine::Team,
     formula::Fold,
-    number::{Bits, Num, binade, inverse_binade, num},
+    number::{Bits, Num, binade, inverse_binade, is_zero, num},
 };
 
 /// `Σ x² = sum scale²`, and `Σ x y = dot scale`.
@@ -23,10 +23,12 @@ pub struct Squares {
     pub has_dot: bool,
 }
 
-/// The state of `x` alone, with no dot product.
+/// `scale * inverse`, or 0 in a state without a sum, whose scale may be infinite.
+///
+/// Masking the scales beforehand would do too, but takes a second register for each.
 #[cube]
-pub fn square_of(x: Num) -> Squares {
-    Squares { scale: x, sum: num(1.0), dot: num(0.0), has_dot: false }
+pub fn rescaled(scale: Num, sum: Num, inverse: Num) -> Num {
+    select(is_zero(sum), num(0.0), scale * inverse)
 }
 
 #[cube]
@@ -35,8 +37,8 @@ impl Fold for Squares {
 
     fn masked(state: &Self, counts: bool) -> Self {
         Squares {
-            scale: select(counts, state.scale, num(0.0)),
-            sum: state.sum,
+            scale: state.scale,
+            sum: select(counts, state.sum, num(0.0)),
             dot: select(counts, state.dot, num(0.0)),
             has_dot: comptime!(state.has_dot),
         }
@@ -57,7 +59,7 @@ impl Fold for Squares {
         #[unroll]
         for k in 0..states.len() {
             let state = states.index(k);
-            let ratio = state.scale * inverse;
+            let ratio = rescaled(state.scale, state.sum, inverse);
             sum += state.sum * ratio * ratio;
             dot += state.dot * ratio;
         }

@@ -7,7 +7,7 @@ use burn_aten_ops::{
 
 use super::prelude::*;
 use crate::{
-    math::{exponential, polynomial},
+    math::{exponential, polynomial, reciprocal},
     number::precision,
 };
 
@@ -80,7 +80,7 @@ fn distribution(x: Num, tail: Num, density: Num, root: Num) -> Curve {
 #[cube]
 fn sigmoid(x: Num) -> Curve {
     let root = exponential(num(-0.5) * x.abs());
-    let upper = num(1.0) / (num(1.0) + root * root);
+    let upper = reciprocal(num(1.0) + root * root);
     let tail = root * upper;
     distribution(x, tail, tail * upper, root)
 }
@@ -93,7 +93,7 @@ fn normal(x: Num) -> Curve {
     let a = min(x.abs(), num(comptime!(if float.double { 55.0 } else { 21.0 })));
     let root = exponential(num(-0.25) * a * a);
     let above = polynomial(a, float.pick(TAIL_NUMERATOR));
-    let tail = root * (above / polynomial(a, float.pick(TAIL_DENOMINATOR)));
+    let tail = root * (above * reciprocal(polynomial(a, float.pick(TAIL_DENOMINATOR))));
     distribution(x, tail, root * num(NORMAL_PEAK), root)
 }
 

@@ -30,17 +30,13 @@ impl Term for Forward {
     type Fold = FirstExtremum;
 
     fn term(element: &Element, _lane: &Lane, #[comptime] this: Self) -> FirstExtremum {
-        FirstExtremum {
-            value: element.inputs[0usize],
-            index: element.position,
-            side: comptime!(this.0),
-        }
+        FirstExtremum::of(element.inputs[0usize], element.position, comptime!(this.0))
     }
 }
 
 #[cube]
 impl Reduction for Forward {
     fn results(whole: &FirstExtremum, _lane: &Lane, #[comptime] _this: Self) -> LaneResults {
-        LaneResults { values: seq![whole.value], indices: seq![whole.index] }
+        LaneResults { values: seq![whole.value()], indices: seq![whole.index()] }
     }
 }

@@ -13,7 +13,7 @@ use super::prelude::*;
 use crate::{
     folds::{
         classes::Classes,
-        softmax::{Exponentials, shift_of},
+        softmax::{exponential_of, shift_of},
         sum::Totals,
     },
     math::{exponential, logarithm},
@@ -42,7 +42,10 @@ impl Lower for CrossEntropy {
     /// One walk gives each lane's loss and its target's weight, and a small one adds those up.
     fn lower(&self, planner: &mut Planner, inputs: &[Operand], outputs: &[Operand]) -> Checked<()> {
         let (x, target, loss, total) = (&inputs[0], &inputs[1], &outputs[0], &outputs[1]);
-        let task = Task::reduction(Forward, DimSet::one(CLASS_DIM));
+        let task = Task::reduction(
+            Forward { smoothed: self.loss.smoothing != 0.0 },
+            DimSet::one(CLASS_DIM),
+        );
         let task = over_classes(task, &self.loss, x, target, inputs.get(2))?;
         let lanes = &target.layout.shape;
         let dims: DimSet = (0..lanes.len()).collect();
@@ -63,8 +66,11 @@ impl Lower for CrossEntropyBackward {
     fn lower(&self, planner: &mut Planner, inputs: &[Operand], outputs: &[Operand]) -> Checked<()> {
         let (grad, x, target, total) = (&inputs[0], &inputs[1], &inputs[2], &inputs[3]);
         let divisor = (self.loss.reduction == cross_entropy::Reduction::Mean).then_some(total);
-        let task = Task::rowwise(Backward, DimSet::one(CLASS_DIM));
-        let task = over_classes(task, &self.loss, x, target, inputs.get(4))?;
+        let task = Task::rowwise(
+            Backward { smoothed: self.loss.smoothing != 0.0 },
+            DimSet::one(CLASS_DIM),
+        );
+        let task = over_classes(task, &self.loss, x, target, inputs.get(4))?.positions();
         planner.schedule(task.input(grad).input_or(divisor, 1.0).output(&outputs[0]))
     }
 }
@@ -85,12 +91,7 @@ fn over_classes(
     let parameters =
         [loss.ignore_index as f64, 1.0 - loss.smoothing, loss.smoothing / classes as f64];
     let task = parameters.into_iter().fold(task, Task::parameter);
-    Ok(task.input(x).input(target).input_or(weight, 1.0).positions())
-}
-
-#[cube]
-fn is_target(element: &Element) -> bool {
-    Num::cast_from(element.position) == element.inputs[TARGET]
+    Ok(task.input(x).input(target).input_or(weight, 1.0).picking(TARGET))
 }
 
 #[cube]
@@ -98,39 +99,39 @@ fn is_ignored(lane: &Lane) -> bool {
     lane.first.inputs[TARGET] == lane.first.parameters[IGNORED]
 }
 
-/// `value` for an ordinary lane, 0 for an ignored one, and NaN if the target is out of range.
+/// `value` for an ordinary lane, 0 for an ignored one, and `invalid` if the target is out of range.
 #[cube]
-fn by_target(value: Num, lane: &Lane) -> Num {
+fn by_target(value: Num, invalid: Num, lane: &Lane) -> Num {
     let index = lane.first.inputs[TARGET];
-    let checked = select(index < num(0.0), nan(), select(index < lane.len, value, nan()));
+    let checked = select(index < num(0.0), invalid, select(index < lane.len, value, invalid));
     select(is_ignored(lane), num(0.0), checked)
 }
 
 /// The state of one class.
 #[cube]
-fn one_class(element: &Element) -> Classes {
+fn one_class(element: &Element, #[comptime] smoothed: bool) -> Classes {
     let x = element.inputs[X];
     let weight = element.inputs[WEIGHT];
-    let chosen = is_target(element);
     Classes {
-        exponentials: Exponentials { max: x, sum: num(1.0) },
-        target_logit: select(chosen, x, num(0.0)),
-        target_weight: select(chosen, weight, num(0.0)),
+        exponentials: exponential_of(x),
         weights: weight,
         // A merge skips a weight of 0, but in PyTorch its product with an infinite gap is NaN.
         gaps: select(is_zero(weight), zero_times(x), num(0.0)),
+        smoothed,
     }
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Forward;
+struct Forward {
+    smoothed: bool,
+}
 
 #[cube]
 impl Term for Forward {
     type Fold = Classes;
 
-    fn term(element: &Element, _lane: &Lane, #[comptime] _this: Self) -> Classes {
-        one_class(element)
+    fn term(element: &Element, _lane: &Lane, #[comptime] this: Self) -> Classes {
+        one_class(element, this.smoothed)
     }
 }
 
@@ -140,14 +141,14 @@ impl Reduction for Forward {
         let sum = whole.exponentials.sum;
         let log_sum = select(is_regular(sum), logarithm(sum), nan());
         // Added to a huge maximum first, the logarithm would be lost.
-        let surprise = fenced(shift_of(whole.exponentials.max) - whole.target_logit) + log_sum;
-        let sharp = lane.first.parameters[SHARP] * whole.target_weight * surprise;
+        let surprise = fenced(shift_of(whole.exponentials.max) - lane.picked[X]) + log_sum;
+        let sharp = lane.first.parameters[SHARP] * lane.picked[WEIGHT] * surprise;
         let share = lane.first.parameters[SMOOTH];
         // Without smoothing, another class's logit may be -inf.
         let smooth =
             select(is_zero(share), num(0.0), share * (whole.gaps + whole.weights * log_sum));
-        let weight = select(is_ignored(lane), num(0.0), whole.target_weight);
-        values(seq![by_target(sharp + smooth, lane), weight])
+        let weight = by_target(lane.picked[WEIGHT], num(0.0), lane);
+        values(seq![by_target(sharp + smooth, nan(), lane), weight])
     }
 }
 
@@ -184,10 +185,14 @@ impl Reduction for OverLanes {
 
 /// `dx = g (softmax(x) Σ u - u)`, where `u` is the factor of each class's `-ln softmax` in the loss.
 #[derive(Clone, Copy, Debug)]
-struct Backward;
+struct Backward {
+    smoothed: bool,
+}
 
 #[derive(CubeType)]
 struct Slopes {
+    /// The position of the target, if that is in range.
+    target: usize,
     shift: Num,
     /// `Σ u` over the sum of the exponentials.
     spread: Num,
@@ -201,8 +206,8 @@ struct Slopes {
 impl Term for Backward {
     type Fold = Classes;
 
-    fn term(element: &Element, _lane: &Lane, #[comptime] _this: Self) -> Classes {
-        one_class(element)
+    fn term(element: &Element, _lane: &Lane, #[comptime] this: Self) -> Classes {
+        one_class(element, this.smoothed)
     }
 }
 
@@ -212,19 +217,22 @@ impl Rowwise for Backward {
 
     fn statistics(whole: &Classes, lane: &Lane, #[comptime] _this: Self) -> Slopes {
         let sum = whole.exponentials.sum;
-        let sharp = lane.first.parameters[SHARP] * whole.target_weight;
+        let sharp = lane.first.parameters[SHARP] * lane.picked[WEIGHT];
         let factors = sharp + lane.first.parameters[SMOOTH] * whole.weights;
         Slopes {
+            target: usize::cast_from(min(max(lane.first.inputs[TARGET], num(0.0)), lane.len)),
             shift: shift_of(whole.exponentials.max),
             spread: select(is_zero(sum), nan(), factors / sum),
             sharp,
-            grad: by_target(lane.first.inputs[GRAD] / lane.first.inputs[DIVISOR], lane),
+            grad: by_target(lane.first.inputs[GRAD] / lane.first.inputs[DIVISOR], nan(), lane),
         }
     }
 
-    fn element(element: &Element, slopes: &Slopes, #[comptime] _this: Self) -> Sequence<Num> {
-        let smooth = element.parameters[SMOOTH] * element.inputs[WEIGHT];
-        let factor = select(is_target(element), slopes.sharp, num(0.0)) + smooth;
+    fn element(element: &Element, slopes: &Slopes, #[comptime] this: Self) -> Sequence<Num> {
+        let mut factor = select(element.position == slopes.target, slopes.sharp, num(0.0));
+        if this.smoothed {
+            factor += element.parameters[SMOOTH] * element.inputs[WEIGHT];
+        }
         let share = exponential(element.inputs[X] - slopes.shift) * slopes.spread;
         seq![slopes.grad * (share - factor)]
     }

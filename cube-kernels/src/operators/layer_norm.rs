@@ -27,11 +27,14 @@ impl Lower for LayerNorm {
 
 impl Lower for LayerNormBackward {
     fn lower(&self, planner: &mut Planner, inputs: &[Operand], outputs: &[Operand]) -> Checked<()> {
-        let (outputs, dbias) = outputs.split_at(1 + usize::from(self.weight_grad));
-        if self.bias_grad.is_some() {
-            let dims = DimSet::repeated(&dbias[0].layout.shape, &inputs[0].layout.shape);
-            Sum { dims }.lower(planner, &inputs[..1], dbias)?;
+        // The routine's walk for the weight's gradient gives that of the bias too.
+        if let [_, dbias] = outputs
+            && !self.weight_grad
+        {
+            let dims = DimSet::repeated(&dbias.layout.shape, &inputs[0].layout.shape);
+            Sum { dims }.lower(planner, &inputs[..1], &outputs[1..])?;
         }
+        let outputs = if self.weight_grad { outputs } else { &outputs[..1] };
         Routine { centering: Mean, dims: self.dims, eps: self.eps }
             .backward(planner, inputs, outputs)
     }
@@ -56,6 +59,7 @@ impl Centering for Mean {
             mean: Self::deviation(x, halved(first), num(0.0)),
             other: y,
             squares: Squares { scale: num(0.0), sum: num(0.0), dot: num(0.0), has_dot },
+            is_single: true,
         }
     }
 

@@ -4,9 +4,9 @@ use burn_aten_ops::operators::logsumexp::{LogSumExp, LogSumExpBackward};
 
 use super::{prelude::*, softmax::Normalizer};
 use crate::{
-    folds::softmax::{Exponentials, shift_of},
+    folds::softmax::{Exponentials, exponential_of, shift_of},
     math::{exponential, irregular_logarithm, logarithm},
-    number::{infinity, largest},
+    number::infinity,
 };
 
 // The inputs of the formulas.
@@ -35,14 +35,8 @@ struct Forward;
 impl Term for Forward {
     type Fold = Exponentials;
 
-    /// An infinite maximum, less itself, would make the sum NaN. So +inf goes into the sum instead.
     fn term(element: &Element, _lane: &Lane, #[comptime] _this: Self) -> Exponentials {
-        let x = element.inputs[X];
-        let infinite = is_tie(x, infinity());
-        Exponentials {
-            max: select(infinite, largest(), x),
-            sum: select(infinite, infinity(), num(1.0)),
-        }
+        Exponentials { max: element.inputs[X], sum: num(1.0), overflows: true }
     }
 }
 
@@ -63,7 +57,7 @@ impl Term for Backward {
     type Fold = Exponentials;
 
     fn term(element: &Element, _lane: &Lane, #[comptime] _this: Self) -> Exponentials {
-        Exponentials { max: element.inputs[X], sum: num(1.0) }
+        exponential_of(element.inputs[X])
     }
 }
 

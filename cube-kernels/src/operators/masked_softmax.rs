@@ -7,7 +7,7 @@ use burn_aten_ops::{
 
 use super::prelude::*;
 use crate::{
-    folds::softmax::{Exponentials, shift_of},
+    folds::softmax::{Exponentials, exponential_of, shift_of},
     math::exponential,
     number::{fenced, infinity},
 };
@@ -61,7 +61,7 @@ impl Term for Forward {
     type Fold = Exponentials;
 
     fn term(element: &Element, lane: &Lane, #[comptime] this: Self) -> Exponentials {
-        Exponentials { max: logit(element, lane.first.position, this.bool_mask), sum: num(1.0) }
+        exponential_of(logit(element, lane.first.position, this.bool_mask))
     }
 }
 

@@ -9,10 +9,10 @@ use super::prelude::*;
 use crate::{
     folds::{
         powers::{Power, Powers},
-        squares::{Squares, square_of},
         sum::Total,
+        whole_powers::{MOST_POWER, WholePowers},
     },
-    math::{exponential, irregular_logarithm, log_ratio, logarithm, modulus},
+    math::{exponential, irregular_logarithm, log_ratio, logarithm, modulus, whole_power},
     number::{inverse_binade, is_infinite, zero_times},
 };
 
@@ -29,7 +29,7 @@ impl Lower for Norm {
         let (&Self { dims, p, .. }, complex) = (self, inputs.len() == 2);
         let task = match p {
             0.0 | 1.0 => Task::reduction(Plain { counts: p == 0.0, complex }, dims),
-            2.0 => Task::reduction(Euclidean { complex }, dims),
+            _ if let Some(whole) = Whole::new(p, complex) => Task::reduction(whole, dims),
             _ => Task::reduction(General::new(p, complex), dims).parameter(bounded(p)),
         };
         planner
@@ -43,7 +43,7 @@ impl Lower for NormBackward {
         let task = match p {
             0.0 => return outputs.iter().try_for_each(|dx| planner.fill(dx, 0.0)),
             1.0 => Task::map(Plain { counts: false, complex }),
-            2.0 => Task::rowwise(Euclidean { complex }, dims),
+            _ if let Some(whole) = Whole::new(p, complex) => Task::rowwise(whole, dims),
             _ => Task::rowwise(General::new(p, complex), dims).parameter(bounded(p)),
         };
         let task = task.input(&inputs[1]).input_or(inputs.get(2), 0.0).input(&inputs[0]);
@@ -108,10 +108,17 @@ impl Map for Plain {
     }
 }
 
-/// `p = 2`.
+/// `p` is 2, 3 or 4.
 #[derive(Clone, Copy, Debug)]
-struct Euclidean {
+struct Whole {
+    p: usize,
     complex: bool,
+}
+
+impl Whole {
+    fn new(p: f64, complex: bool) -> Option<Self> {
+        (2..=MOST_POWER).find(|&whole| whole as f64 == p).map(|p| Self { p, complex })
+    }
 }
 
 /// `1 / norm` as two factors, since it can be out of range when `x / norm` is not. It is 0 in a lane
@@ -120,38 +127,68 @@ struct Euclidean {
 struct InverseNorm {
     of_scale: Num,
     of_root: Num,
+    /// The gradient of the norm.
+    grad: Num,
 }
 
+/// The norm over its scale.
 #[cube]
-impl Term for Euclidean {
-    type Fold = Squares;
-
-    fn term(element: &Element, _lane: &Lane, #[comptime] this: Self) -> Squares {
-        square_of(magnitude(element, this.complex))
+fn root_of(whole: &WholePowers) -> Num {
+    let p = comptime!(whole.power);
+    if p == 2 {
+        whole.sum.sqrt()
+    } else if p == 4 {
+        whole.sum.sqrt().sqrt()
+    } else {
+        let root = exponential(logarithm(whole.sum) * num(comptime!(1.0 / p as f64)));
+        select(is_regular(whole.sum), root, whole.sum)
     }
 }
 
 #[cube]
-impl Reduction for Euclidean {
-    fn results(whole: &Squares, _lane: &Lane, #[comptime] _this: Self) -> LaneResults {
-        values(seq![whole.sum.sqrt() * whole.scale])
+impl Term for Whole {
+    type Fold = WholePowers;
+
+    fn term(element: &Element, _lane: &Lane, #[comptime] this: Self) -> WholePowers {
+        WholePowers {
+            scale: magnitude(element, this.complex),
+            sum: num(1.0),
+            power: comptime!(this.p),
+        }
     }
 }
 
 #[cube]
-impl Rowwise for Euclidean {
+impl Reduction for Whole {
+    fn results(whole: &WholePowers, _lane: &Lane, #[comptime] _this: Self) -> LaneResults {
+        values(seq![root_of(whole) * whole.scale])
+    }
+}
+
+#[cube]
+impl Rowwise for Whole {
     type Statistics = InverseNorm;
 
-    fn statistics(whole: &Squares, _lane: &Lane, #[comptime] _this: Self) -> InverseNorm {
-        let of_root = select(is_zero(whole.sum), num(0.0), num(1.0) / whole.sum.sqrt());
-        InverseNorm { of_scale: inverse_binade(whole.scale), of_root }
+    fn statistics(whole: &WholePowers, lane: &Lane, #[comptime] this: Self) -> InverseNorm {
+        let zero_lane = is_zero(whole.sum);
+        let of_root = select(zero_lane, num(0.0), num(1.0) / root_of(whole));
+        // Above a `p` of 2, PyTorch fills a lane of zeros with 0 whatever its gradient.
+        let given = lane.first.inputs[GRAD];
+        let grad = if comptime!(this.p == 2) { given } else { select(zero_lane, num(0.0), given) };
+        InverseNorm { of_scale: inverse_binade(whole.scale), of_root, grad }
     }
 
-    fn element(element: &Element, inverse: &InverseNorm, #[comptime] _this: Self) -> Sequence<Num> {
-        let grad = element.inputs[GRAD];
+    /// The slope along each part is `(part / norm) (size / norm)^(p - 2)`.
+    fn element(element: &Element, inverse: &InverseNorm, #[comptime] this: Self) -> Sequence<Num> {
         let re = element.inputs[RE] * inverse.of_scale * inverse.of_root;
         let im = element.inputs[IM] * inverse.of_scale * inverse.of_root;
-        seq![re * grad, im * grad]
+        if comptime!(this.p == 2) {
+            seq![re * inverse.grad, im * inverse.grad]
+        } else {
+            let size = magnitude(element, this.complex) * inverse.of_scale * inverse.of_root;
+            let rest = whole_power(size, comptime!(this.p - 2));
+            seq![re * inverse.grad * rest, im * inverse.grad * rest]
+        }
     }
 
     fn kept(_inverse: &InverseNorm) -> Sequence<Num> {

@@ -6,7 +6,7 @@ use burn_aten_ops::shape::DimSet;
 
 use super::prelude::*;
 use crate::{
-    folds::{squares::Squares, sum::Total},
+    folds::{squares::Squares, sum::Totals},
     formula::{Fold, Formula},
     number::{inverse_binade, root_binade},
 };
@@ -69,7 +69,7 @@ impl<C: Centering> Routine<C> {
         planner.schedule(self.task(false, x, weight).input_or(bias, -0.0).output(y))
     }
 
-    /// `grad, x, [weight] → dx, [dweight]`
+    /// `grad, x, [weight] → dx, [dweight, [dbias]]`
     pub fn backward(
         &self,
         planner: &mut Planner,
@@ -86,9 +86,12 @@ impl<C: Centering> Routine<C> {
         let kept = planner.scratch(count, &self.dims.collapse(shape), task.dtype())?;
         planner.schedule(kept.iter().fold(task, Task::lane_output))?;
         let repeats = DimSet::repeated(&dweight.layout.shape, shape);
-        let sum = Task::reduction(WeightBackward(self.centering), repeats);
+        let sum = Task::reduction(
+            WeightBackward { centering: self.centering, has_bias: outputs.len() == 3 },
+            repeats,
+        );
         let sum = (0..4).fold(sum.input(x).input(grad), |sum, at| sum.input_or(kept.get(at), 0.0));
-        planner.schedule(sum.lane_output(dweight))
+        planner.schedule(outputs[1..].iter().fold(sum, Task::lane_output))
     }
 
     /// The parameter is `√|eps|` in the units of the deviations, with the sign of `eps`.
@@ -187,25 +190,35 @@ impl<C: Centering> Rowwise for Normalize<C> {
 
 /// Its inputs are `x`, `grad`, and what was kept of the lane that each element was normalized in.
 #[derive(Clone, Copy, Debug)]
-struct WeightBackward<C>(C);
+struct WeightBackward<C> {
+    #[expect(dead_code, reason = "only its type is used")]
+    centering: C,
+    /// Whether the gradient of the bias is a second result.
+    has_bias: bool,
+}
 
 #[cube]
 impl<C: Centering> Term for WeightBackward<C> {
-    type Fold = Total;
+    type Fold = Totals;
 
-    fn term(element: &Element, _lane: &Lane, #[comptime] _this: Self) -> Total {
+    fn term(element: &Element, _lane: &Lane, #[comptime] this: Self) -> Totals {
         let x = element.inputs[0usize];
         let grad = element.inputs[1usize];
         let first_factor = element.inputs[2usize];
         let second_factor = element.inputs[3usize];
         let deviation = C::deviation(x, element.inputs[4usize], element.inputs[5usize]);
-        Total { sum: deviation * first_factor * second_factor * grad }
+        let first = deviation * first_factor * second_factor * grad;
+        Totals { first, second: if this.has_bias { grad } else { num(0.0) } }
     }
 }
 
 #[cube]
 impl<C: Centering> Reduction for WeightBackward<C> {
-    fn results(whole: &Total, _lane: &Lane, #[comptime] _this: Self) -> LaneResults {
-        values(seq![whole.sum])
+    fn results(whole: &Totals, _lane: &Lane, #[comptime] this: Self) -> LaneResults {
+        if this.has_bias {
+            values(seq![whole.first, whole.second])
+        } else {
+            values(seq![whole.first])
+        }
     }
 }

@@ -8,7 +8,7 @@ use burn_aten_ops::{
 use super::prelude::*;
 use crate::{
     folds::{
-        softmax::{Exponentials, shift_of},
+        softmax::{Exponentials, exponential_of, shift_of},
         sum::Total,
     },
     math::{exponential, logarithm},
@@ -50,7 +50,7 @@ impl Term for Forward {
     type Fold = Exponentials;
 
     fn term(element: &Element, _lane: &Lane, #[comptime] _this: Self) -> Exponentials {
-        Exponentials { max: element.inputs[X], sum: num(1.0) }
+        exponential_of(element.inputs[X])
     }
 }
 

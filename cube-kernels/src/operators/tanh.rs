@@ -7,7 +7,7 @@ use burn_aten_ops::{
 
 use super::prelude::*;
 use crate::{
-    math::{exponential, polynomial},
+    math::{exponential, polynomial, reciprocal},
     number::precision,
 };
 
@@ -39,7 +39,7 @@ impl Map for Forward {
         let square = x * x;
         let near_zero = x * (num(1.0) + square * polynomial(square, float.pick(TANH)));
         let small = exponential(num(-2.0) * x.abs());
-        let size = (num(1.0) - small) / (num(1.0) + small);
+        let size = (num(1.0) - small) * reciprocal(num(1.0) + small);
         let elsewhere = select(x < num(0.0), -size, size);
         seq![select(x.abs() < num(TANH_RANGE), near_zero, elsewhere)]
     }
@@ -54,7 +54,7 @@ impl Map for Backward {
     fn element(element: &Element, #[comptime] _this: Self) -> Sequence<Num> {
         let x = element.inputs[X];
         let small = exponential(num(-1.0) * x.abs());
-        let secant = num(2.0) * small / (num(1.0) + small * small);
+        let secant = num(2.0) * small * reciprocal(num(1.0) + small * small);
         seq![element.inputs[GRAD] * secant * secant]
     }
 }

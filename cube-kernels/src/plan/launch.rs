@@ -5,7 +5,7 @@ use burn_aten_ops::{
     shape::{Axis, MAX_OPERANDS},
 };
 
-use super::Program;
+use super::{Program, walk::count};
 use crate::engine::Kernel;
 
 /// What a kernel sees a buffer as: an array of vectors.
@@ -15,6 +15,15 @@ pub struct Storage {
     pub dtype: DType,
     /// Elements per vector.
     pub width: usize,
+}
+
+/// How a kernel declares a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Declaration {
+    /// What it sees the buffer as.
+    pub storage: Storage,
+    /// For a buffer that it both writes and reads, the place of that among the reads.
+    pub overwrites: Option<usize>,
 }
 
 /// A buffer that a launch reads or writes.
@@ -35,7 +44,7 @@ pub struct Launch {
     pub program: Program,
     /// Whether addresses have 64 bits, rather than 32.
     pub wide: bool,
-    /// Cubes along each axis. Those past the last lane write nothing.
+    /// Cubes along each axis. Those beyond [`cubes`](Self::cubes) do nothing.
     pub grid: [u32; 3],
     /// The buffers that it reads.
     pub reads: Vec<Binding>,
@@ -53,8 +62,6 @@ pub struct Launch {
     pub team: usize,
     /// How far apart a team's units are in their cube. Those in between take the next lanes.
     pub spacing: usize,
-    /// How many units can shuffle among themselves.
-    pub plane: usize,
     /// Cubes per lane.
     pub parts: usize,
     /// How many stored states each lane has.
@@ -65,4 +72,27 @@ pub struct Launch {
     pub extent: usize,
     /// The formula's scalar arguments.
     pub parameters: Vec<f64>,
+}
+
+impl Launch {
+    /// How many cubes have work.
+    pub fn cubes(&self) -> usize {
+        count(&self.kept).div_ceil(self.program.units / self.team) * self.parts
+    }
+
+    /// The declarations of the reads, and those of the writes.
+    pub(crate) fn declarations(&self) -> [Vec<Declaration>; 2] {
+        let read = |binding: &Binding| Declaration { storage: binding.storage, overwrites: None };
+        let write = |binding: &Binding| Declaration {
+            storage: binding.storage,
+            overwrites: self.reads.iter().position(|other| other.buffer == binding.buffer),
+        };
+        [self.reads.iter().map(read).collect(), self.writes.iter().map(write).collect()]
+    }
+
+    /// The kernel's buffer arguments. A buffer that it both reads and writes is one argument.
+    pub fn arguments(&self) -> impl Iterator<Item = &Binding> {
+        let is_new = |write: &&Binding| self.reads.iter().all(|read| read.buffer != write.buffer);
+        self.reads.iter().chain(self.writes.iter().filter(is_new))
+    }
 }

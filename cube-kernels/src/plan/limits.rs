@@ -18,6 +18,8 @@ pub struct Limits {
     pub shared_bytes: usize,
     /// The most elements in a vector: a power of two.
     pub vector: usize,
+    /// Whether a kernel can reach single elements of a buffer of vectors.
+    pub reinterprets: bool,
     /// How many values a unit may keep in registers: a power of two.
     pub registers: usize,
     /// How many units it takes to keep the device busy.
@@ -38,6 +40,7 @@ impl Limits {
         grid: [65_535; 3],
         shared_bytes: 16 << 10,
         vector: 4,
+        reinterprets: false,
         registers: 32,
         busy_units: 32 * Self::UNITS_PER_MULTIPROCESSOR,
         buffer_bytes: 128 << 20,
@@ -50,8 +53,9 @@ impl Limits {
         units: 1024,
         plane: 32,
         grid: [i32::MAX as u32, 65_535, 65_535],
-        shared_bytes: 48 << 10,
+        shared_bytes: 227 << 10,
         vector: 16,
+        reinterprets: true,
         registers: 32,
         busy_units: 132 * Self::UNITS_PER_MULTIPROCESSOR,
         buffer_bytes: 80 << 30,

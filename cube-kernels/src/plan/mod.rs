@@ -6,8 +6,11 @@
 //! - a *chunk* is the adjacent elements that a unit loads at once;
 //! - a *tile* is the chunks that a unit has in flight together;
 //! - a *team* is the units of one cube that share a lane;
-//! - a *part* is one cube's share of a lane that several cubes walk.
+//! - a *part* is one cube's share of a lane that several cubes walk;
+//! - a lane is *ragged* if it may start and end between two aligned vectors.
 
+mod fold;
+mod in_place;
 mod launch;
 mod limits;
 mod moves;
@@ -24,9 +27,9 @@ use burn_aten_ops::{
     shape::{Layout, Spec},
 };
 
-pub use launch::{Binding, Launch, Storage};
+pub use launch::{Binding, Declaration, Launch, Storage};
 pub use limits::Limits;
-pub use program::{Access, Bound, Program, SQUARE_SIDE, Slot, Traversal};
+pub use program::{Access, Bound, Program, Slot, Traversal};
 pub(crate) use task::{Operand, Task};
 
 use crate::operators::{lower, weighted_sum};
@@ -45,8 +48,12 @@ pub struct Tensor {
 /// Buffers are numbered: first the inputs', then the new ones.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
-    /// The results, which lie in the first new buffers.
+    /// The results.
     pub outputs: Vec<Tensor>,
+    /// The buffer of each result: a new one, or that of an input which it overwrites.
+    pub output_buffers: Vec<usize>,
+    /// The number of inputs, and so that of the first new buffer.
+    first_new_buffer: usize,
     /// The size of each new buffer, in bytes.
     pub allocations: Vec<usize>,
     /// The kernels, in order. There are none if the results are empty.
@@ -110,7 +117,9 @@ impl Plan {
         let operands: Vec<_> = inputs.iter().chain(&outputs).enumerate().map(operand).collect();
         let (sources, results) = operands.split_at(inputs.len());
         schedule(&mut planner, sources, results)?;
-        Ok(Self { outputs, allocations: planner.allocations, launches: planner.launches })
+        let output_buffers = results.iter().map(|result| result.buffer).collect();
+        let Planner { inputs: first_new_buffer, allocations, launches, .. } = planner;
+        Ok(Self { outputs, output_buffers, first_new_buffer, allocations, launches })
     }
 }
 

@@ -3,12 +3,20 @@
 use burn_aten_ops::{Checked, shape::DimSet};
 use cubecl::prelude::*;
 
-use super::{Launch, Operand, Planner, SQUARE_SIDE, Task, Traversal, walk::Walk};
+use super::{Launch, Operand, Planner, Task, Traversal, walk::Walk};
 use crate::{
     engine::Kernel,
     formula::{Element, Map},
     number::Num,
 };
+
+// The slots of a copy.
+const X: usize = 0;
+const Y: usize = 1;
+
+/// The sides of the squares that a cube transposes.
+const SMALL_SIDE: usize = 32;
+const LARGE_SIDE: usize = 64;
 
 #[derive(Clone, Copy, Debug)]
 struct Fill;
@@ -38,10 +46,33 @@ impl Planner<'_> {
     /// `x` has elements, as every input of an operator does.
     pub(crate) fn copy(&mut self, x: &Operand, y: &Operand) -> Checked<()> {
         let task = Task::map(Identity).input(x).output(y).in_own_dtype();
-        let Some(squares) = transposed(&task.flat_walk()) else { return self.schedule(task) };
-        let launch = self.launch(&task, &squares, Traversal::Transpose, 1)?;
-        let parts = squares.reduced.iter().map(|side| side.len.div_ceil(SQUARE_SIDE)).product();
-        self.push(Launch { kernel: Kernel::transpose(), parts, ..launch })
+        match transposed(&task.flat_walk()) {
+            Some(matrices) => self.transpose(&task, &matrices),
+            None => self.schedule(task),
+        }
+    }
+
+    fn transpose(&mut self, task: &Task, matrices: &Walk) -> Checked<()> {
+        let lens = [0, 1].map(|at| matrices.reduced[at].len);
+        let units = self.limits.usual_cube();
+        let large = !self.is_small(task)
+            && lens.iter().all(|&len| len >= LARGE_SIDE)
+            && LARGE_SIDE * LARGE_SIDE <= units * self.limits.registers
+            && LARGE_SIDE * (LARGE_SIDE + 1) * task.dtype().size() <= self.limits.shared_bytes;
+        let side = if large { LARGE_SIDE } else { SMALL_SIDE };
+        let values = side * side / units;
+
+        let widest = self.widest(task).min(values);
+        let has_vectors = lens[1].is_multiple_of(widest)
+            && [X, Y].iter().all(|&slot| {
+                matrices.reduced[0].strides[slot] == 1 && matrices.has_vectors(slot, widest)
+            });
+        let width = if has_vectors { widest } else { 1 };
+        let mut launch = self.launch(task, matrices, Traversal::Transpose, width)?;
+        launch.program.depth = values / width;
+        launch.reduced.clone_from(&matrices.reduced);
+        launch.parts = lens.iter().map(|len| len.div_ceil(side)).product();
+        self.push(Launch { kernel: Kernel::transpose(), ..launch })
     }
 
     /// Copies each of `values` to the position along `dim` of `y` that its index names.
@@ -62,15 +93,17 @@ impl Planner<'_> {
 }
 
 /// If a copy's input and output are densest along different loops, and both are long enough to
-/// half fill a square: the walk whose lanes are those two loops, the output's first.
+/// half fill a square: the walk whose lanes are those two loops, the output's first. The input's two
+/// strides are swapped, so that each operand is densest along the first.
 fn transposed(walk: &Walk) -> Option<Walk> {
-    let input_spacing = |at: usize| walk.reduced[at].strides[0].unsigned_abs();
+    let input_spacing = |at: usize| walk.reduced[at].strides[X].unsigned_abs();
     let moving = (0..walk.reduced.len()).filter(|&at| input_spacing(at) != 0);
     let densest = moving.min_by_key(|&at| input_spacing(at))?;
-    let sides = [walk.reduced[0], walk.reduced[densest]];
+    let mut sides = [walk.reduced[0], walk.reduced[densest]];
     let pays = input_spacing(0) > input_spacing(densest)
-        && sides.iter().all(|side| side.len >= SQUARE_SIDE / 2);
+        && sides.iter().all(|side| side.len >= SMALL_SIDE / 2);
     pays.then(|| {
+        (sides[0].strides[X], sides[1].strides[X]) = (sides[1].strides[X], sides[0].strides[X]);
         let mut kept = walk.reduced.clone();
         kept.remove(densest);
         kept.remove(0);

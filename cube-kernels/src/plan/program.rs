@@ -2,9 +2,6 @@
 
 use burn_aten_ops::{DType, shape::MAX_OPERANDS};
 
-/// The side of the square that a cube transposes.
-pub const SQUARE_SIDE: usize = 32;
-
 /// How a launch walks its task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Traversal {
@@ -12,7 +9,7 @@ pub enum Traversal {
     Map,
     /// A lane is one tile per unit of its team, and stays in registers between read and write.
     Resident,
-    /// A team reads its lane tile by tile, and once more if it writes every element.
+    /// A team walks its lane tile by tile, and once more if it writes every element.
     Streamed,
     /// Each cube folds one part of a lane, and stores the state.
     Partial,
@@ -79,8 +76,10 @@ pub struct Program {
     pub depth: usize,
     /// Lanes per chunk: `width` if a chunk lies across lanes, and 1 if it lies along one.
     pub lanes: usize,
-    /// Whether the units of a plane exchange values by shuffles.
-    pub planes: bool,
+    /// How many units exchange values by shuffles: those of a plane, or 1.
+    pub plane: usize,
+    /// Whether a team is one or more whole planes. Its shuffles are then unrolled.
+    pub whole_planes: bool,
     /// The inputs, then the outputs, then the lane outputs.
     pub slots: [Slot; MAX_OPERANDS],
     /// How many inputs there are.
@@ -91,8 +90,22 @@ pub struct Program {
     pub lane_outputs: usize,
     /// The slot whose addresses are the elements' positions, which is the last.
     pub positions: Option<usize>,
+    /// How far apart the positions in a chunk are, if that is 0 or 1.
+    pub position_pitch: Option<usize>,
+    /// The input that has the index of each lane's picked element.
+    pub picks: Option<usize>,
     /// The binding of the parts' stored states.
     pub states: usize,
+    /// If lanes may start and end between two vectors, the slot whose vectors the chunks are. The
+    /// elements before and after those go one to a unit.
+    pub ragged: Option<usize>,
+    /// How many of a lane's first chunks stay in shared memory for its second walk.
+    pub cached_steps: usize,
+    /// The inputs that a unit holds from a lane's fold to its write, in registers or in shared memory.
+    /// It reads the others again.
+    pub held: [bool; MAX_OPERANDS],
+    /// Whether an output overwrites an input.
+    pub in_place: bool,
 }
 
 impl Program {
@@ -103,6 +116,21 @@ impl Program {
     pub fn bound(&self, slot: usize) -> Bound {
         let Slot::Buffer(bound) = self.slots[slot] else { panic!("slot {slot} has no tensor") };
         bound
+    }
+
+    /// The side of the square that a cube transposes, in one tile per unit.
+    pub fn square_side(&self) -> usize {
+        (self.units * self.depth * self.width).isqrt()
+    }
+
+    /// How many of the slots before `slot` are held.
+    pub(crate) fn held_before(&self, slot: usize) -> usize {
+        self.held[..slot].iter().filter(|&&held| held).count()
+    }
+
+    /// The type in which the formula's scalar arguments reach the kernel.
+    pub(crate) fn parameter_dtype(&self) -> DType {
+        if self.dtype == DType::F64 { DType::F64 } else { DType::F32 }
     }
 
     pub(crate) fn slot_count(&self) -> usize {

@@ -70,6 +70,7 @@ pub(crate) struct Task {
     pub(super) outputs: Vec<Content>,
     pub(super) lane_outputs: Vec<Content>,
     pub(super) positions: Option<Content>,
+    pub(super) picks: Option<usize>,
     pub(super) parameters: Vec<f64>,
     /// The type to compute in, unless it follows from the tensors.
     dtype: Option<DType>,
@@ -92,8 +93,18 @@ impl Task {
 
     fn new(kernel: Kernel, folding: Option<Folding>) -> Self {
         let [inputs, outputs, lane_outputs] = Default::default();
-        let (positions, parameters) = Default::default();
-        Self { kernel, folding, inputs, outputs, lane_outputs, positions, parameters, dtype: None }
+        let (positions, picks, parameters) = Default::default();
+        Self {
+            kernel,
+            folding,
+            inputs,
+            outputs,
+            lane_outputs,
+            positions,
+            picks,
+            parameters,
+            dtype: None,
+        }
     }
 
     pub fn input(mut self, x: &Operand) -> Self {
@@ -129,6 +140,13 @@ impl Task {
     /// Tells each element its address in `layout` instead. A negative one wraps around.
     pub fn positions_in(self, layout: Layout) -> Self {
         Self { positions: Some(Content::Positions(layout)), ..self }
+    }
+
+    /// Gives each [`Lane`](crate::formula::Lane) the element whose index is in the input at `slot`.
+    /// The lanes must lie along one dim.
+    pub fn picking(self, slot: usize) -> Self {
+        assert_eq!(self.folding.map(|folding| folding.dims.iter().count()), Some(1));
+        Self { picks: Some(slot), ..self }
     }
 
     /// A scalar argument. A new value compiles no new kernel.

@@ -8,6 +8,7 @@ use burn_aten_ops::{
         copy::RowMajorCopy,
         extrema::Side,
         norm::Norm,
+        rms_norm::RmsNormBackward,
         softmax::{Softmax, SoftmaxForm},
     },
     shape::{DimSet, Span, View},
@@ -71,9 +72,10 @@ fn access(launch: &Launch, slot: usize) -> Access {
 }
 
 #[test]
-fn teams_grow_with_the_row_from_part_of_a_plane_to_a_cube() {
-    let team = |len| only(&argmax(1), floats(&[65_536, len]), &Limits::H100).team;
-    assert_eq!([4, 128, 512, 8192].map(team), [1, 8, 32, 256]);
+fn teams_are_as_small_as_keeps_the_device_busy() {
+    let team = |rows, len| only(&argmax(1), floats(&[rows, len]), &Limits::H100).team;
+    assert_eq!([4, 128, 2048, 16_384].map(|len| team(65_536, len)), [1, 8, 32, 256]);
+    assert_eq!([65_536, 8192, 64].map(|rows| team(rows, 2048)), [32, 64, 128]);
 }
 
 #[test]
@@ -89,6 +91,57 @@ fn rows_stay_in_registers_while_they_fit() {
             traversals(&softmax(1), floats(&[1024, longest + 4]), &limits),
             [Traversal::Streamed]
         );
+    }
+}
+
+#[test]
+fn a_resident_row_fills_two_thirds_of_its_tiles() {
+    for len in (256..=32_768).step_by(124) {
+        let Launch { program, team, .. } = only(&softmax(1), floats(&[1024, len]), &Limits::H100);
+        assert!(3 * len >= 2 * team * program.depth * program.width, "{len}");
+    }
+}
+
+#[test]
+fn longer_rows_stay_in_shared_memory_while_a_third_fits() {
+    let plan = |len| {
+        let program = only(&softmax(1), dense(&[1024, len], DType::BF16), &Limits::H100).program;
+        (program.units, (program.cached_steps * program.width).min(len))
+    };
+    assert_eq!([50_257, 100_000].map(plan), [(512, 50_257), (1024, 100_000)]);
+    assert_eq!([262_144, 400_000].map(plan), [(1024, 222 << 9), (256, 0)]);
+}
+
+#[test]
+fn odd_rows_have_aligned_vectors_where_the_device_allows() {
+    let launch = only(&softmax(1), floats(&[1024, 4099]), &Limits::H100);
+    assert_eq!((launch.program.ragged, launch.program.width), (Some(Y), 4));
+    assert_eq!([X, Y].map(|slot| access(&launch, slot)), [Access::Vector; 2]);
+    // The rows of a padded input and of its dense result are not in step.
+    let padded = Tensor { layout: Layout::new(&[1024, 4099], &[4224, 1], 0), dtype: DType::F32 };
+    let launch = only(&softmax(1), padded, &Limits::H100);
+    assert_eq!([X, Y].map(|slot| access(&launch, slot)), [Access::Strided, Access::Vector]);
+}
+
+#[test]
+fn a_result_overwrites_an_input_only_where_that_is_safe() {
+    let overwrites = |call: &Call, inputs: &[Tensor], input: usize| {
+        let mut plan = Plan::new(call, inputs, &Limits::H100).unwrap();
+        plan.overwrite(input, &inputs[input]);
+        let shared = plan.output_buffers[0] == input;
+        assert_eq!(shared, plan.allocations[0] == 0);
+        shared
+    };
+    let x = || floats(&[1001, 1001]);
+    assert!(overwrites(&Activate(Activation::Silu).into(), &[x()], 0));
+    assert!(overwrites(&softmax(1), &[x()], 0));
+    // Another dtype, another layout, a lane in several parts, and an input that is read again.
+    assert!(!overwrites(&softmax(1), &[dense(&[1001, 1001], DType::F16)], 0));
+    assert!(!overwrites(&COPY, &[viewed(x(), &View::Permute([1, 0][..].into()))], 0));
+    assert!(!overwrites(&softmax(0), &[floats(&[1 << 24])], 0));
+    for weight_grad in [false, true] {
+        let call = RmsNormBackward { dims: DimSet::one(1), eps: 0.0, weight_grad }.into();
+        assert_eq!(overwrites(&call, &[x(), x(), floats(&[1001])], 0), !weight_grad);
     }
 }
 
@@ -119,16 +172,17 @@ fn an_outer_dim_is_read_across_columns() {
 
 #[test]
 fn loads_have_128_bits_where_aligned_and_as_many_values_where_not() {
-    for (dtype, len, width) in [
-        (DType::F32, 8192, 4),
-        (DType::BF16, 8192, 8),
-        (DType::F64, 8192, 2),
-        (DType::U8, 8192, 16),
-        (DType::F32, 8190, 2),
-        (DType::F32, 8191, 1),
+    let limits = Limits { reinterprets: false, ..Limits::H100 };
+    for (dtype, len, width, values) in [
+        (DType::F32, 8192, 4, 16),
+        (DType::BF16, 8192, 8, 32),
+        (DType::F64, 8192, 2, 16),
+        (DType::U8, 8192, 16, 32),
+        (DType::F32, 8190, 2, 16),
+        (DType::F32, 8191, 1, 16),
     ] {
-        let program = only(&argmax(1), dense(&[4096, len], dtype), &Limits::H100).program;
-        assert_eq!((program.width, program.width * program.depth), (width, 16));
+        let program = only(&argmax(1), dense(&[4096, len], dtype), &limits).program;
+        assert_eq!((program.width, program.width * program.depth), (width, values));
     }
     let silu = Activate(Activation::Silu).into();
     let [tail, body] = launches(&silu, floats(&[1001, 1001]), &Limits::H100).try_into().unwrap();
@@ -138,7 +192,11 @@ fn loads_have_128_bits_where_aligned_and_as_many_values_where_not() {
 #[test]
 fn copies_are_tiled_or_vectorised() {
     let copy = |view: View| only(&COPY, viewed(floats(&[512, 512]), &view), &Limits::H100);
-    assert_eq!(copy(View::Permute([1, 0][..].into())).program.traversal, Traversal::Transpose);
+    let turned = copy(View::Permute([1, 0][..].into())).program;
+    assert_eq!(
+        (turned.traversal, turned.square_side(), turned.width),
+        (Traversal::Transpose, 64, 4)
+    );
     let flip = copy(View::Flip(DimSet::one(1)));
     assert_eq!([X, Y].map(|slot| access(&flip, slot)), [Access::Reversed, Access::Vector]);
     let stepped = copy(View::along(&[512, 512], 1, Span { start: 1, len: 256, step: 2 }));
@@ -207,6 +265,8 @@ fn a_growing_row_needs_few_programs() {
         let program = |len| only(&softmax(1), floats(&[9, len]), &limits).program;
         assert_eq!((1..=256).map(program).collect::<HashSet<_>>().len(), 1);
         assert!((1..=8192).map(program).collect::<HashSet<_>>().len() <= 20);
+        let program = |len| only(&softmax(1), floats(&[1024, len]), &limits).program;
+        assert!((1..=8192).map(program).collect::<HashSet<_>>().len() <= 40);
     }
 }
 

@@ -12,6 +12,8 @@ pub(super) struct Walk {
     pub offsets: [usize; MAX_OPERANDS],
     /// Whether chunks lie along the innermost kept loop, rather than the innermost reduced one.
     pub across: bool,
+    /// See [`Program::ragged`](super::Program::ragged).
+    pub ragged: Option<usize>,
 }
 
 /// The buffers of a launch, and each slot's place among them.
@@ -41,7 +43,8 @@ impl Task {
         for axis in axes.kept.iter_mut().chain(&mut axes.reduced) {
             axis.strides.swap(0, self.guide_slot());
         }
-        Walk { kept: axes.kept.into_vec(), reduced: axes.reduced.into_vec(), offsets, across }
+        let (kept, reduced) = (axes.kept.into_vec(), axes.reduced.into_vec());
+        Walk { kept, reduced, offsets, across, ragged: None }
     }
 
     /// The loops of a map: all its elements as one lane.
@@ -92,6 +95,12 @@ impl Walk {
 
     /// Whether every chunk of `width` is one aligned vector of the operand in `slot`.
     pub fn has_vectors(&self, slot: usize, width: usize) -> bool {
+        if let Some(aligned) = self.ragged {
+            let in_step = |a: isize, b: isize| (a - b).unsigned_abs().is_multiple_of(width);
+            return self.reduced[0].strides[slot] == 1
+                && in_step(self.offsets[slot] as isize, self.offsets[aligned] as isize)
+                && self.kept.iter().all(|each| in_step(each.strides[slot], each.strides[aligned]));
+        }
         let (inner, outer) =
             if self.across { (&self.kept, &self.reduced) } else { (&self.reduced, &self.kept) };
         let boundary = match inner[0].strides[slot] {

@@ -3,7 +3,7 @@
 use burn::tensor::Device;
 use burn_aten::registry::Registry;
 use burn_aten_cli::{device::is_local_cpu, replay::Replayer};
-use burn_aten_tests::on_every_device;
+use burn_aten_tests::{not_run, on_every_device};
 use serde_json::Value;
 
 macro_rules! fixtures {
@@ -63,6 +63,9 @@ fn check(name: &str, device: &Device, cases: Vec<&str>) {
         _ => false,
     };
     assert!(summary.unsupported.keys().copied().all(may_lack), "{name}: {summary}");
+    if !is_local_cpu(name) && !summary.unsupported.is_empty() {
+        not_run(format!("the cases in dtypes that {name} lacks: {:?}", summary.unsupported));
+    }
 }
 
 #[test]

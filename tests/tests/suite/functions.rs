@@ -151,7 +151,7 @@ fn softmaxes() {
         assert_is(aten::log_softmax_out(x(), -1, out()), [3], &logs);
         assert_is(aten::safe_softmax(vector([f64::NEG_INFINITY; 2], device), 0), [2], &[0., 0.]);
 
-        let (float, dtype) = match device.supports_dtype(DType::F64) {
+        let (float, dtype) = match burn_aten_tests::has_f64(device) {
             true => (FloatDType::F64, DType::F64),
             false => (FloatDType::F32, DType::F32),
         };

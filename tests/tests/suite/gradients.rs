@@ -1,7 +1,7 @@
 //! Gradients against finite differences.
 
 use burn::tensor::{DType, Device, Tensor, TensorData};
-use burn_aten_tests::{on_every_device, values};
+use burn_aten_tests::{has_f64, on_every_device, values};
 
 use crate::catalog::{KERNELS, Operator, VIEWS};
 
@@ -17,7 +17,7 @@ fn weight(at: usize) -> f64 {
 }
 
 fn check(name: &str, operator: Operator, device: &Device) {
-    let (dtype, step, tolerance) = match device.supports_dtype(DType::F64) {
+    let (dtype, step, tolerance) = match has_f64(device) {
         true => (DType::F64, 1e-5, 1e-7),
         false => (DType::F32, 1e-2, 2e-2),
     };

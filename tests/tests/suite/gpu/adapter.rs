@@ -11,6 +11,7 @@ use burn_aten::{
         operators::{
             copy::RowMajorCopy,
             extrema::{Extrema, Side},
+            scale::Scale,
         },
         shape::{DimSet, View},
     },
@@ -18,7 +19,9 @@ use burn_aten::{
 };
 use burn_aten_tests::assert_is;
 use burn_backend::ops::FloatTensorOps;
-use burn_cubecl::{CubeBackend, CubeDevice, ops::into_data_sync};
+use burn_cubecl::{CubeBackend, ops::into_data_sync};
+
+use super::harness::gpu;
 
 type Gpu = Primitive<CubeBackend>;
 
@@ -27,7 +30,7 @@ const SHAPE: [usize; 2] = [4, 512];
 /// Each element is its own position.
 fn counting() -> Gpu {
     let data = TensorData::new((0..2048u16).map(f32::from).collect::<Vec<_>>(), SHAPE);
-    Primitive::new(CubeBackend::float_from_data(data, &CubeDevice::default()))
+    Primitive::new(CubeBackend::float_from_data(data, &gpu()))
 }
 
 fn shares(a: &Gpu, b: &Gpu) -> bool {
@@ -84,8 +87,29 @@ fn a_call_reads_a_view_in_place() {
 }
 
 #[test]
+fn a_call_overwrites_only_an_input_that_has_no_other_owner() {
+    let id = |x: &Gpu| x.inner().handle.memory.descriptor().id;
+    let doubled =
+        |x: Gpu| CubeBackend::call(&Scale { factor: 2.0 }.into(), vec![x], None).unwrap().remove(0);
+    let times = |factor: f32| (0..2048u16).map(|at| factor * f32::from(at)).collect::<Vec<_>>();
+
+    let x = counting();
+    let y = doubled(x.clone());
+    assert!(!shares(&x, &y));
+    let buffer = id(&y);
+    let z = doubled(y);
+    assert_eq!(id(&z), buffer);
+    assert_eq!(read(z), times(4.0));
+
+    // A view is another owner too.
+    let row = CubeBackend::view(&View::narrow(&SHAPE, 0, 0, 1).unwrap(), x.clone()).unwrap();
+    assert_eq!(read(doubled(x)), times(2.0));
+    assert_eq!(read(row), times(1.0)[..512]);
+}
+
+#[test]
 fn under_fusion_the_refusal_comes_from_the_call_itself() {
-    let device = Device::new(DispatchDevice::Cube(CubeDevice::default()));
+    let device = Device::new(DispatchDevice::Cube(gpu()));
     let pair = Tensor::<2>::from_floats([[1.0, 2.0]], &device) + 1.0;
     let vast: Tensor<2> = checked::expand(pair.clone(), [1i64 << 44, 2]).unwrap();
     for result in [

@@ -1,12 +1,14 @@
 //! Runs sample calls on the GPU.
 
+use burn::backend::DispatchDevice;
+use burn_aten_cli::device;
 use burn_aten_kernels::{
-    is_ours,
+    buffer_size, is_ours,
     plan::{Limits, Plan, Tensor, Traversal},
 };
 use burn_aten_ops::{
     DType,
-    shape::{Layout, View},
+    shape::{Layout, Spec, View},
 };
 use burn_aten_samples::{
     Case, Problem, Sample,
@@ -14,13 +16,38 @@ use burn_aten_samples::{
     host::Host,
     reference::Want,
 };
+use burn_aten_tests::{devices_under_test, not_run};
 use burn_cubecl::{CubeDevice, cubecl::client::Client};
 
 /// How many times a CPU's rounding error a GPU may have: its exponential and its division are coarser.
 pub const LEEWAY: f64 = 10.0;
 
+/// The name of the first GPU among the devices under test, or else of the first that is compiled in.
+pub fn gpu_name() -> String {
+    let compiled = device::compiled().into_iter().map(String::from);
+    let mut names = devices_under_test().into_iter().chain(compiled);
+    names.find(|name| name == "wgpu" || name == "cuda").expect("this build has a GPU")
+}
+
+pub fn gpu() -> CubeDevice {
+    match device::open(&gpu_name()).unwrap_or_else(|error| panic!("{error:#}")).as_dispatch() {
+        DispatchDevice::Cube(device) => device.clone(),
+        other => panic!("{other:?} is no GPU"),
+    }
+}
+
 pub fn client() -> Client {
-    CubeDevice::default().client()
+    gpu().client()
+}
+
+/// Those of `dtypes` that the GPU has. It is said of the others that they are not run.
+pub fn supported<const N: usize>(dtypes: [DType; N]) -> Vec<DType> {
+    let has = |&dtype: &DType| buffer_size(&client(), &Spec::new(&[1], dtype)).is_ok();
+    let (present, absent): (Vec<_>, Vec<_>) = dtypes.into_iter().partition(has);
+    if !absent.is_empty() {
+        not_run(format!("the cases in {absent:?}, which {} lacks", gpu_name()));
+    }
+    present
 }
 
 pub fn own_limits() -> Limits {
@@ -32,7 +59,17 @@ pub fn own_limits() -> Limits {
 pub fn tiny_limits(planes: bool) -> Limits {
     let plane = if planes { client().properties().hardware.plane_size_min as usize } else { 1 };
     let grid = [3, 2, 65_535];
-    Limits { units: 32, plane, grid, vector: 4, registers: 8, busy_units: 128, ..own_limits() }
+    let (units, shared_bytes) = (plane.max(32), 4 << 10);
+    Limits {
+        units,
+        plane,
+        grid,
+        shared_bytes,
+        vector: 4,
+        registers: 8,
+        busy_units: 128,
+        ..own_limits()
+    }
 }
 
 /// Seeded, ordinary values.
@@ -49,15 +86,23 @@ pub fn plan(limits: &Limits, case: &Case) -> Plan {
     Plan::new(&case.call, &case.inputs.iter().map(tensor).collect::<Vec<_>>(), limits).unwrap()
 }
 
+/// Whether the results of a call may overwrite its inputs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Inputs {
+    Shared,
+    Owned,
+}
+
 pub fn on_gpu(limits: &Limits, case: &Case) -> Vec<Host> {
+    run(limits, case, Inputs::Shared)
+}
+
+fn run(limits: &Limits, case: &Case, inputs: Inputs) -> Vec<Host> {
     let client = client();
     let upload = |x: &Host| (client.create_from_slice(x.bytes()), tensor(x));
-    let results = burn_aten_kernels::run(
-        &client,
-        limits,
-        &case.call,
-        case.inputs.iter().map(upload).collect(),
-    );
+    let uploaded: Vec<_> = case.inputs.iter().map(upload).collect();
+    let _other_owner = (inputs == Inputs::Shared).then(|| uploaded.clone());
+    let results = burn_aten_kernels::run(&client, limits, &case.call, uploaded);
     let download = |(handle, Tensor { layout, dtype })| match layout.is_empty() {
         true => Host::blank(dtype, layout),
         false => Host::from_bytes(dtype, layout, &client.read_one(handle).unwrap()),
@@ -68,6 +113,10 @@ pub fn on_gpu(limits: &Limits, case: &Case) -> Vec<Host> {
 /// Asserts that the GPU gives what the reference does. Where that leaves a value open, the GPU must
 /// agree with the CPU.
 pub fn check(limits: &Limits, cases: impl IntoIterator<Item = Case>) {
+    check_with(Inputs::Shared, limits, cases);
+}
+
+pub fn check_with(inputs: Inputs, limits: &Limits, cases: impl IntoIterator<Item = Case>) {
     let verdict = |case: Case| {
         let mut wants = case.wants();
         for (wants, output) in wants.iter_mut().zip(case.on_cpu()) {
@@ -77,7 +126,7 @@ pub fn check(limits: &Limits, cases: impl IntoIterator<Item = Case>) {
                 }
             }
         }
-        case.compare(&on_gpu(limits, &case), &wants, LEEWAY)
+        case.compare(&run(limits, &case, inputs), &wants, LEEWAY)
             .map_err(|fault| format!("{case}\n    {fault}"))
     };
     let verdicts: Vec<_> = cases.into_iter().map(verdict).collect();
@@ -118,7 +167,14 @@ pub fn folds(case: &Case) -> bool {
     launches.iter().any(|launch| matches!(launch.program.traversal, Resident | Streamed | Partial))
 }
 
-/// One sample of each operator that folds. Compiling a kernel takes far longer than running it.
+/// One sample of each operator. Compiling a kernel takes far longer than running it.
+pub fn some_samples(x: &Host) -> Vec<Case> {
+    let mut cases: Vec<_> = samples(x).into_iter().rev().collect();
+    cases.dedup_by_key(|case| case.call.variant());
+    cases
+}
+
+/// One sample of each operator that folds.
 pub fn some_folds(x: &Host) -> Vec<Case> {
     let mut cases: Vec<_> = samples(x).into_iter().rev().filter(folds).collect();
     cases.dedup_by_key(|case| case.call.variant());

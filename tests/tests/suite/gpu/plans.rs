@@ -18,7 +18,8 @@ use burn_aten_tests::alone;
 use burn_cubecl::cubecl::launched::LaunchedKernels;
 
 use super::harness::{
-    check, folds, on_gpu, own_limits, plan, samples, seeded, some_folds, tiny_limits,
+    Inputs, check, check_with, folds, gpu_name, on_gpu, own_limits, plan, samples, seeded,
+    some_folds, some_samples, supported, tiny_limits,
 };
 
 fn floats(layout: Layout) -> Host {
@@ -39,25 +40,33 @@ fn softmax(x: Host) -> Case {
 
 #[test]
 fn every_plan_folds_with_planes_and_without() {
-    // The input, then its softmax's first traversal, team, elements per chunk and lanes per chunk.
+    // The input, then its softmax's first traversal, team, lanes per chunk and whether it is cached.
     let cases = [
-        (rows(9, 4), Traversal::Resident, 1, 4, 1),
-        (rows(9, 16), Traversal::Resident, 4, 4, 1),
-        (rows(5, 124), Traversal::Resident, 32, 4, 1),
-        (rows(5, 600), Traversal::Streamed, 32, 4, 1),
-        (rows(5, 301), Traversal::Streamed, 32, 1, 1),
-        (rows(1, 4000), Traversal::Partial, 32, 4, 1),
-        (columns(40, 2), Traversal::Resident, 2, 4, 4),
-        (columns(40, 7), Traversal::Streamed, 2, 4, 4),
-        (columns(8, 300), Traversal::Partial, 16, 4, 4),
+        (rows(9, 4), Traversal::Resident, 1, 1, false),
+        (rows(9, 16), Traversal::Resident, 4, 1, false),
+        (rows(5, 124), Traversal::Resident, 16, 1, false),
+        (rows(3, 300), Traversal::Streamed, 32, 1, true),
+        (rows(3, 1000), Traversal::Streamed, 32, 1, true),
+        (rows(5, 301), Traversal::Streamed, 32, 1, true),
+        (rows(5, 2400), Traversal::Streamed, 32, 1, false),
+        (rows(1, 4000), Traversal::Partial, 32, 1, false),
+        (columns(40, 2), Traversal::Resident, 1, 4, false),
+        (columns(40, 7), Traversal::Streamed, 2, 4, false),
+        (columns(8, 300), Traversal::Partial, 16, 4, false),
     ];
     for (half, limits) in [true, false].map(tiny_limits).into_iter().enumerate() {
-        for (at, (x, traversal, team, width, lanes)) in cases.iter().enumerate() {
+        for (at, (x, traversal, team, lanes, cached)) in cases.iter().enumerate() {
             let launch = plan(&limits, &softmax(x.clone())).launches.remove(0);
             let program = launch.program;
             assert_eq!(
-                (program.traversal, launch.team, program.width, program.lanes, program.planes),
-                (*traversal, *team, *width, *lanes, limits.plane > 1)
+                (
+                    program.traversal,
+                    launch.team,
+                    program.lanes,
+                    program.cached_steps > 0,
+                    program.plane
+                ),
+                (*traversal, *team, *lanes, *cached, limits.plane)
             );
             // Each operator meets every other plan, with planes and without in turn.
             check(&limits, some_folds(x).into_iter().skip((2 * half + at) % 4).step_by(4));
@@ -68,6 +77,49 @@ fn every_plan_folds_with_planes_and_without() {
 #[test]
 fn every_operator_merges_its_parts_and_takes_vectors() {
     check(&tiny_limits(true), samples(&rows(2, 1104)));
+}
+
+#[test]
+fn every_operator_may_overwrite_its_inputs() {
+    check_with(Inputs::Owned, &tiny_limits(true), some_samples(&rows(3, 40)));
+    check_with(
+        Inputs::Owned,
+        &tiny_limits(false),
+        some_folds(&rows(3, 1000)).into_iter().step_by(2),
+    );
+}
+
+/// The fixtures are too small for these plans, which are the ones that models get.
+#[test]
+fn large_inputs_take_vectors_under_the_devices_own_limits() {
+    let limits = own_limits();
+    let (len, lanes) = (limits.busy_units / 128, 17);
+    let layouts = [
+        Layout::contiguous(&[lanes, len]),
+        Layout::contiguous(&[lanes, len + 3]),
+        Layout::new(&[lanes, len + 3], &[len as isize + 256, 1], 0),
+    ];
+    // Software Vulkan takes a second to compile each, so there each input gets some of the operators.
+    let stride = if gpu_name() == "cuda" { 1 } else { 6 };
+    let dtypes = supported([DType::F32, DType::F16, DType::BF16]);
+    let inputs =
+        dtypes.iter().flat_map(|&dtype| layouts.clone().map(|layout| seeded(layout, dtype)));
+    for (turn, x) in inputs.enumerate() {
+        let program = plan(&limits, &softmax(x.clone())).launches[0].program;
+        assert!(program.width >= 4 || x.layout.shape[1] != len && !limits.reinterprets);
+        check(&limits, some_samples(&x).into_iter().skip(turn % stride).step_by(stride));
+    }
+}
+
+#[test]
+fn a_long_row_is_cached_in_all_of_the_devices_shared_memory() {
+    let own = own_limits();
+    // With fewer registers, a row that fills the shared memory is too long for them on any device.
+    let limits = Limits { busy_units: 1024, registers: 4, ..own };
+    let case = softmax(rows(2, own.shared_bytes / 3 + 5));
+    let program = plan(&limits, &case).launches[0].program;
+    assert!(program.cached_steps * program.width * 4 > own.shared_bytes * 3 / 4);
+    check(&limits, [case]);
 }
 
 #[test]
@@ -98,6 +150,13 @@ fn an_odd_run_is_a_body_and_a_tail() {
 
 #[test]
 fn copies_transpose_flip_and_step() {
+    for dtype in supported([DType::F32, DType::F16]) {
+        let layout = Layout::new(&[2, 136, 200], &[136 * 200, 1, 136], 0);
+        let copy = Case::new(RowMajorCopy, [seeded(layout, dtype)]);
+        let program = plan(&own_limits(), &copy).launches[0].program;
+        assert!(program.traversal == Traversal::Transpose && program.width >= 4);
+        check(&own_limits(), [copy]);
+    }
     let shape = [3, 37, 72];
     for (view, traversal) in [
         (View::permute(&shape, &[0, 2, 1]).unwrap(), Traversal::Transpose),

@@ -13,12 +13,14 @@ use burn_aten_samples::{
     host::Host,
 };
 use burn_backend::{BoolStore, DType as BurnDType, Shape};
-use burn_cubecl::{CubeBackend, CubeDevice, ops::into_data_sync, tensor::CubeTensor};
+use burn_cubecl::{CubeBackend, ops::into_data_sync, tensor::CubeTensor};
 
-use super::harness::{LEEWAY, client};
+use super::harness::{LEEWAY, client, gpu, gpu_name};
 
 /// On NVIDIA's tensor cores, Burn rounds the factors of an `f32` product to 11 bits.
-const PRODUCT_LEEWAY: f64 = if cfg!(feature = "cuda") { 100.0 * LEEWAY } else { LEEWAY };
+fn product_leeway() -> f64 {
+    if gpu_name() == "cuda" { 100.0 * LEEWAY } else { LEEWAY }
+}
 
 /// `x` with its broadcast dims, and otherwise row-major.
 fn upload(x: &Host) -> Primitive<CubeBackend> {
@@ -34,7 +36,7 @@ fn upload(x: &Host) -> Primitive<CubeBackend> {
 
     let handle = client().create_from_slice(dense.bytes());
     let sizes = Shape::from(dense.layout.shape.to_vec());
-    let tensor = CubeTensor::new_contiguous(client(), CubeDevice::default(), sizes, handle, dtype);
+    let tensor = CubeTensor::new_contiguous(client(), gpu(), sizes, handle, dtype);
     CubeBackend::view(&View::Expand(shape.clone()), Primitive::new(tensor)).unwrap()
 }
 
@@ -61,7 +63,7 @@ fn products_and_attention_follow_their_reference() {
     for case in cases(plain(&[2, 6, 8])).chain(halves).chain(cases(plain(&[2, 0, 8]))) {
         let results = CubeBackend::call(&case.call, case.inputs.iter().map(upload).collect(), None);
         let outputs: Vec<_> = results.unwrap().into_iter().map(download).collect();
-        if let Err(fault) = case.compare(&outputs, &case.wants(), PRODUCT_LEEWAY) {
+        if let Err(fault) = case.compare(&outputs, &case.wants(), product_leeway()) {
             panic!("{case}\n    {fault}");
         }
     }

@@ -4,16 +4,21 @@ use burn_aten_ops::{
     DType,
     operator::Call,
     operators::{
+        activation::{Activate, Activation},
         arg_extremum::ArgExtremum,
         extrema::{Extrema, Side},
-        norm::NormBackward,
+        logsumexp::LogSumExp,
+        norm::{Norm, NormBackward},
+        rms_norm::RmsNorm,
         softmax::{Softmax, SoftmaxForm},
     },
     shape::{DimSet, Layout},
 };
 use burn_aten_samples::{Case, host::Host};
 
-use super::harness::{check, folds, on_gpu, own_limits, samples, seeded, some_folds, tiny_limits};
+use super::harness::{
+    check, folds, on_gpu, own_limits, samples, seeded, some_folds, supported, tiny_limits,
+};
 
 const NAN: f64 = f64::NAN;
 const INF: f64 = f64::INFINITY;
@@ -24,7 +29,8 @@ fn matrix<const N: usize>(rows: &[[f64; N]], dtype: DType) -> Host {
 
 #[test]
 fn folds_follow_pytorch_at_nan_infinity_zero_and_extreme_sizes() {
-    for (dtype, huge) in [(DType::F32, 1e30), (DType::F64, 1e200)] {
+    for dtype in supported([DType::F32, DType::F64]) {
+        let huge = if dtype == DType::F64 { 1e200 } else { 1e30 };
         let rows = [
             [1.0, -2.0, 0.0, 2.0],
             [0.0, -0.0, 0.0, -0.0],
@@ -65,6 +71,43 @@ fn equal_logits_get_equal_probabilities() {
 }
 
 #[test]
+fn a_repeated_infinity_past_the_end_of_a_lane_does_not_count() {
+    // The last chunk stands in for those that a unit lacks.
+    let mut row = [0.5; 36];
+    row[35] = INF;
+    let x = matrix(&[row; 4], DType::F32);
+    let dims = DimSet::one(1);
+    let norms =
+        [2.0, 3.0, 4.0].map(|p| Case::new(Norm { dims, p, dtype: DType::F32 }, [x.clone()]));
+    let rms = Case::new(RmsNorm { dims, eps: 1e-5 }, [x.clone()]);
+    check(&tiny_limits(false), norms.into_iter().chain([rms, Case::new(LogSumExp { dims }, [x])]));
+}
+
+#[test]
+fn an_extremum_keeps_the_sign_of_its_first_zero_and_takes_a_nan_of_either_sign() {
+    let x = matrix(
+        &[[-0.0, 0.0, -0.0], [0.0, -0.0, -0.0], [INF, -NAN, -INF], [-INF, NAN, -NAN]],
+        DType::F32,
+    );
+    for side in [Side::Min, Side::Max] {
+        let call = ArgExtremum { dims: DimSet::one(1), side, index: DType::I32 };
+        let results = on_gpu(&own_limits(), &Case::new(call, [x.clone()]));
+        assert_eq!(results[0].bits()[..2], [0x8000_0000, 0]);
+        assert!(results[0].values()[2..].iter().all(|value| value.is_nan()));
+        assert_eq!(results[1].values(), [0.0, 0.0, 1.0, 1.0]);
+    }
+}
+
+#[test]
+fn a_sigmoid_is_exact_at_zero_and_far_from_it() {
+    let case = Case::new(
+        Activate(Activation::Sigmoid),
+        [matrix(&[[-INF, -200.0, 0.0, 20.0, INF]], DType::F32)],
+    );
+    assert_eq!(on_gpu(&own_limits(), &case)[0].values(), [0.0, 0.0, 0.5, 1.0, 1.0]);
+}
+
+#[test]
 fn the_gradient_of_a_norm_holds_for_a_large_p() {
     // Neighbouring floats, two of which tie.
     let top = 1.3f32;
@@ -90,12 +133,13 @@ fn activations_hold_in_both_tails() {
     let has_series = |case: &Case| {
         matches!(case.call, Call::Activate(_) | Call::ActivateBackward(_) | Call::Tanh(_))
     };
-    check(&own_limits(), maps(DType::F32).chain(maps(DType::F64).filter(has_series)));
+    let doubles = supported([DType::F64]).into_iter().flat_map(maps).filter(has_series);
+    check(&own_limits(), maps(DType::F32).chain(doubles));
 }
 
 #[test]
 fn halves_and_doubles_take_vectors() {
-    for (turn, dtype) in [DType::F16, DType::F64].into_iter().enumerate() {
+    for (turn, dtype) in supported([DType::F16, DType::F64]).into_iter().enumerate() {
         let x = seeded(Layout::contiguous(&[3, 120]), dtype);
         let widening = Softmax { dim: 1, form: SoftmaxForm::Log, dtype: DType::F32 };
         let cases = some_folds(&x).into_iter().skip(turn).step_by(2);
@@ -109,7 +153,7 @@ fn integers_are_compared_exactly() {
     let rows =
         [[2_147_483_646.0, 2_147_483_647.0, -5.0], [-2_147_483_647.0, -2_147_483_648.0, -9.0]];
     let dims = DimSet::one(1);
-    for dtype in [DType::I32, DType::I64] {
+    for dtype in supported([DType::I32, DType::I64]) {
         let run = |call: Call| on_gpu(&own_limits(), &Case::new(call, [matrix(&rows, dtype)]));
         let extrema = run(Extrema { dims, side: None, nans_tie: false }.into());
         assert_eq!(extrema[0].values(), [-5.0, -2_147_483_648.0]);
