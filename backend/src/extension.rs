@@ -51,6 +51,12 @@ pub trait AtenBackend: Backend {
         split.views(&x.shape()).map(|view| Self::view(&view, x.clone())).collect()
     }
 
+    /// Whether [`split`](Self::split) is far quicker than a view for each piece. A backend that
+    /// queues views for this one asks this.
+    fn splits_at_once(_split: &Split) -> bool {
+        false
+    }
+
     /// Where the elements of `x` lie. It is known on CPUs, and not on GPU or remote devices.
     fn layout(x: &Primitive<Self>) -> Option<Layout>;
 

@@ -4,18 +4,18 @@ use burn_aten_kernels::{buffer_size, is_ours, may_refuse};
 use burn_aten_ops::{
     Checked,
     operator::Call,
-    shape::{Layout, Spec, View},
+    shape::{Layout, Spec, Split, View},
 };
 use burn_backend::{Shape, TensorMetadata};
 use burn_cubecl::{
-    CubeBackend, CubeDevice, cubecl::server::Handle, kernel::untile, tensor::CubeTensor,
+    CubeBackend, CubeDevice, kernel::untile, tensor::CubeTensor,
 };
 
 use super::{
     cube_attention,
     cube_layout::is_readable,
-    cube_matmul,
-    cube_tensor::{copied, launch, layout_of, tensor, weighted_sum, widest_vector},
+    cube_matmul, cube_split, cube_view,
+    cube_tensor::{copied, launch, layout_of, weighted_sum, widest_vector},
 };
 use crate::{
     dtype,
@@ -47,24 +47,16 @@ impl AtenBackend for CubeBackend {
     }
 
     fn view(view: &View, x: Primitive<Self>) -> Checked<Primitive<Self>> {
-        let x = untile(x.into_inner());
-        let source = layout_of(&x);
-        let viewed = source.viewed(view);
-        if let Some(layout) = &viewed
-            && is_readable(layout, widest_vector(&x))
-            && let Some(handle) = window(&x, layout)
-        {
-            return Ok(Primitive::new(tensor(&x, handle, layout, x.dtype)));
-        }
-        let result = if let View::Expand(_) = view {
-            // Burn reads any broadcast of a row-major tensor, so the repeats need no copy.
-            let copy = copied(&x, source, x.meta.shape())?;
-            let layout = layout_of(&copy).viewed(view).expect("only a reshape can need a copy");
-            tensor(&x, copy.handle, &layout, x.dtype)
-        } else {
-            copied(&x, viewed.unwrap_or(source), &view.shape(x.meta.shape()))?
-        };
-        Ok(Primitive::new(result))
+        cube_view::viewed(view, &untile(x.into_inner())).map(Primitive::new)
+    }
+
+    fn split(split: &Split, x: Primitive<Self>) -> Checked<Primitives<Self>> {
+        let pieces = cube_split::pieces(split, &untile(x.into_inner()))?;
+        Ok(pieces.into_iter().map(Primitive::new).collect())
+    }
+
+    fn splits_at_once(split: &Split) -> bool {
+        split.spans().len() >= cube_split::MANY_PIECES
     }
 
     fn layout(_: &Primitive<Self>) -> Option<Layout> {
@@ -99,13 +91,4 @@ fn compose(call: &Call, inputs: &[CubeTensor], outputs: &[Spec]) -> Checked<Vec<
         Call::AttentionBackward(call) => cube_attention::backward(call, inputs),
         _ => unreachable!("{} has a kernel of ours", call.name()),
     }
-}
-
-/// The part of the buffer of `x` that `layout` spans, if the device can bind it by itself.
-fn window(x: &CubeTensor, layout: &Layout) -> Option<Handle> {
-    let Some(reach) = layout.reach() else { return Some(x.client.empty(0)) };
-    let bytes = |elements: i128| elements as u64 * x.dtype.size() as u64;
-    let (start, end) = (bytes(*reach.start()), bytes(reach.end() + 1));
-    let aligned = start.is_multiple_of(x.client.properties().memory.alignment);
-    aligned.then(|| x.handle.clone().offset_start(start).offset_end(x.handle.size_in_used() - end))
 }

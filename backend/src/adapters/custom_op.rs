@@ -18,6 +18,7 @@ use crate::{
 pub(crate) const CUSTOM_OP: &str = "burn_aten::work";
 
 /// Describes `operation` on `inputs`, for which it has these [`outputs`].
+#[cfg_attr(not(feature = "remote"), expect(unused_variables, reason = "only a server reads it"))]
 pub(super) fn describe<B, T>(
     operation: &Operation,
     inputs: Primitives<B>,

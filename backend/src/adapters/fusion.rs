@@ -9,7 +9,7 @@ use burn_aten_ops::{
     Checked, DType,
     operator::{Call, Operation},
     operators::attention::scores_shape,
-    shape::{Layout, Spec, View},
+    shape::{Layout, Spec, Split, View},
 };
 use burn_backend::{ExecutionError, StreamId};
 use burn_fusion::{Client, Fusion, FusionBackend, FusionRuntime, FusionTensor, NoOp, stream};
@@ -35,6 +35,15 @@ impl<B: FusionBackend + AtenBackend> AtenBackend for Fusion<B> {
         Ok(queue::<B>(Operation::View(view.clone()), vec![x])?.remove(0))
     }
 
+    fn split(split: &Split, x: Primitive<Self>) -> Checked<Primitives<Self>> {
+        if !B::splits_at_once(split) {
+            return split.views(&x.shape()).map(|view| Self::view(&view, x.clone())).collect();
+        }
+        let whole: &FusionTensor<B::FusionRuntime> = x.inner();
+        let client = whole.client.clone();
+        run_now::<B>(vec![x], &client, |mut inputs| B::split(split, inputs.remove(0)))
+    }
+
     fn layout(_: &Primitive<Self>) -> Option<Layout> {
         None
     }
@@ -50,7 +59,7 @@ fn queue<B: FusionBackend + AtenBackend>(
     let mut specs: Vec<Spec> = inputs.iter().map(Primitive::spec).chain(outputs.clone()).collect();
     specs.extend(scores(&operation, &specs));
     if B::may_refuse(client.device(), &specs) {
-        return dispatch::guarded(|| run_now::<B>(&operation, inputs, &client));
+        return run_now::<B>(inputs, &client, |inputs| run::<B>(&operation, inputs, None));
     }
     let op = custom_op::describe::<Fusion<B>, FusionTensor<B::FusionRuntime>>(
         &operation,
@@ -75,11 +84,11 @@ fn scores(operation: &Operation, specs: &[Spec]) -> Option<Spec> {
     Some(Spec::new(&scores_shape(query, key), DType::F32))
 }
 
-/// Launches what the stream holds, and then `operation`, so that a refusal reaches the caller.
+/// Launches what the stream holds, and then `work`, whose refusal therefore reaches the caller.
 fn run_now<B: FusionBackend + AtenBackend>(
-    operation: &Operation,
     inputs: Primitives<Fusion<B>>,
     client: &Client<B::FusionRuntime>,
+    work: impl FnOnce(Primitives<B>) -> Checked<Primitives<B>>,
 ) -> Checked<Primitives<Fusion<B>>> {
     let resolve = |input: Primitive<Fusion<B>>| match input {
         Primitive::Float(x) => Primitive::<B>::Float(client.resolve_tensor_float::<B>(x)),
@@ -96,8 +105,10 @@ fn run_now<B: FusionBackend + AtenBackend>(
         let init = InitOperationIr::create(shape, dtype, || client.register_tensor_handle(handle));
         client.register(StreamId::current(), OperationIr::Init(init), NoOp::<B>::new())
     };
-    let outputs = run::<B>(operation, inputs.into_iter().map(resolve).collect(), None)?;
-    Ok(outputs.into_iter().flat_map(register).map(Primitive::<Fusion<B>>::new).collect())
+    dispatch::guarded(|| {
+        let outputs = work(inputs.into_iter().map(resolve).collect())?;
+        Ok(outputs.into_iter().flat_map(register).map(Primitive::<Fusion<B>>::new).collect())
+    })
 }
 
 #[derive(Debug)]

@@ -13,7 +13,11 @@ mod cube_layout;
 #[cfg(any(feature = "wgpu", feature = "cuda"))]
 mod cube_matmul;
 #[cfg(any(feature = "wgpu", feature = "cuda"))]
+mod cube_split;
+#[cfg(any(feature = "wgpu", feature = "cuda"))]
 mod cube_tensor;
+#[cfg(any(feature = "wgpu", feature = "cuda"))]
+mod cube_view;
 #[cfg(any(feature = "wgpu", feature = "cuda", feature = "remote"))]
 mod custom_op;
 #[cfg(feature = "flex")]

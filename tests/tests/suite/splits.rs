@@ -46,3 +46,26 @@ fn a_recurrence_over_unbound_steps_gets_every_gradient() {
         assert_is(x.grad(&last.sum().backward()).unwrap(), [12, 2], &want);
     });
 }
+
+// A GPU copies such pieces together.
+#[test]
+fn many_small_pieces_each_have_their_own_elements() {
+    on_every_device(|_, device| {
+        // More pieces than share one buffer, and a shorter one at the end.
+        let pieces = aten::split(counting([2, 3301], device), 3, 1);
+        for at in [0, 1, 1023, 1024, 1099] {
+            let want = [0, 1, 2, 3301, 3302, 3303].map(|offset| f64::from(3 * at + offset + 1));
+            assert_is(pieces[at as usize].clone() + 1.0, [2, 3], &want);
+        }
+        assert_is(pieces[1100].clone(), [2, 1], &[3300.0, 6601.0]);
+
+        let flags = aten::split(counting([40], device).greater_elem(34.5), 1, 0);
+        assert_is(Tensor::cat(flags[33..37].to_vec(), 0).float(), [4], &[0.0, 0.0, 1.0, 1.0]);
+
+        // A result must not overwrite the buffer that its input shares with the other pieces.
+        let mut columns: Vec<Tensor<1>> = aten::unbind(counting([64, 40], device), 1);
+        let shares = aten::softmax(columns.swap_remove(5), 0);
+        assert_is(shares.sum(), [1], &[1.0]);
+        assert_is(aten::narrow(columns[6].clone(), 0, 0, 2), [2], &[6.0, 46.0]);
+    });
+}
