@@ -24,30 +24,26 @@ bundle=$scratch/burn-aten-gpu
 mkdir -p "$bundle" "$(dirname "$archive")"
 cd "$root"
 
-# Builds target $3 of kind $2 in package $1, passes $4 to the linker, and prints the program's path.
-link() {
-    cargo rustc --locked --profile "${PROFILE:-release}" --features cuda,cuda-nvrtc,wgpu \
-        --package "$1" "--$2" "$3" --message-format json-render-diagnostics -- -C "link-arg=$4" |
-        sed -n 's/.*"executable":"\([^"]*\)".*/\1/p' | tail -n 1
-}
+options=(--locked --profile "${PROFILE:-release}" --package burn-aten-tests --features bundle)
 
-# The first link shows which of LLVM's functions are missing. The second has each of them abort.
-# This relies on LLD, Rust's linker on x86-64 Linux, which keeps their names in the program.
+# The linker still wants the functions of LLVM that CubeCL names. Each gets a body that aborts.
+stubs=$CARGO_TARGET_DIR/llvm-stubs
+cargo build "${options[@]}" --lib --message-format json-render-diagnostics |
+    grep -oE '/[^"]*/lib(cubecl|pliron)_llvm-[^"]*\.rlib' |
+    xargs -d '\n' nm --undefined-only --quiet |
+    awk '$NF ~ /^(LLVM|cubecl_)/ && !seen[$NF]++ { print "void " $NF "(void) { abort(); }" }' >"$stubs.c"
+cc -fPIC -include stdlib.h -c "$stubs.c" -o "$stubs.o"
+
+# Builds the target $2 of kind $1, and puts it in the bundle as $3.
 add() {
-    local program stubs=$scratch/$3-stubs
-    program=$(link "$@" -Wl,--unresolved-symbols=ignore-all)
-    nm --undefined-only "$program" | awk '
-        BEGIN { print "#include <stdlib.h>" }
-        $NF ~ /^(LLVM|cubecl_)/ { print "void " $NF "(void) { abort(); }" }' >"$stubs.c"
-    cc -fPIC -c "$stubs.c" -o "$stubs.o"
-    program=$(link "$@" "$stubs.o")
+    local program
+    program=$(cargo rustc "${options[@]}" "--$1" "$2" --message-format json-render-diagnostics \
+        -- -C "link-arg=$stubs.o" | sed -n 's/.*"executable":"\([^"]*\)".*/\1/p' | tail -n 1)
     strip -o "$bundle/$3" "$program"
 }
 
-add burn-aten-tests test suite
-add burn-aten-examples example bench
-add burn-aten-examples example replay
-cat tests/fixtures/cases/*.jsonl >"$bundle/cases.jsonl"
+add test suite suite
+add example bundled_bench bench
 install scripts/gpu-run.sh "$bundle/run.sh"
 echo "$(git describe --always --dirty), profile ${PROFILE:-release}," \
     "for CUDA $CUDARC_CUDA_VERSION" >"$bundle/version"

@@ -3,8 +3,9 @@
 #
 #     run.sh [cuda|wgpu] [suite] [sanitizer] [bench]       default: cuda, and all three steps
 #
-# The steps share the time, so one that ran out of it can be run alone. On wgpu the benchmark's
-# shapes are shrunk: that proves the archive on a machine without a GPU.
+# `sanitizer` is memcheck, racecheck and synccheck, which can be named too. The steps share the time,
+# so one that ran out of it can be run alone. On wgpu the benchmark's shapes are shrunk: that proves
+# the archive on a machine without a GPU.
 #
 # PYTHON     a Python that has PyTorch (default python3)
 # CUDA_PATH  a folder with CUDA's `include` and NVRTC (default: the toolkit's, or else PyTorch's)
@@ -26,50 +27,72 @@ fail() {
 for word in "$@"; do
     case $word in
     cuda | wgpu) device=$word ;;
-    suite | sanitizer | bench) steps+=("$word") ;;
+    suite | memcheck | racecheck | synccheck | bench) steps+=("$word") ;;
+    sanitizer) steps+=(memcheck racecheck synccheck) ;;
     *) fail "unknown argument $word: usage: run.sh [cuda|wgpu] [suite] [sanitizer] [bench]" ;;
     esac
 done
-((${#steps[@]})) || steps=(suite sanitizer bench)
+((${#steps[@]})) || steps=(suite memcheck racecheck synccheck bench)
+export BURN_ATEN_DEVICES=$device
 mkdir -p "$reports" || exit
 
-# CubeCL reads the headers under CUDA_PATH, and NVRTC is found on the library path.
+# CubeCL reads the headers under CUDA_PATH, and NVRTC is found on the library path. The driver
+# rejects the code of an NVRTC that is newer than itself, so those are passed over.
 find_cuda() {
-    local nvcc packages folder headers='' nvrtc=''
+    local driver nvcc packages folder builtins version headers='' nvrtc='' too_new=''
+    driver=$(nvidia-smi | sed -n 's/.*CUDA \(UMD \)\{0,1\}Version: *\([0-9]*\.[0-9]*\).*/\2/p' | head -n 1)
+    [[ -n $driver ]] || fail "nvidia-smi does not tell the driver's CUDA version"
     nvcc=$(command -v nvcc)
     packages=$("$python" -c 'import nvidia; print(list(nvidia.__path__)[0])' 2>/dev/null)
     for folder in "${CUDA_PATH:-}" "${CUDA_HOME:-}" "${nvcc%/bin/nvcc}" /usr/local/cuda /opt/cuda \
         ${packages:+"$packages"/cu[0-9]* "$packages"/cuda_{runtime,nvrtc}}; do
         [[ -d $folder ]] || continue
+        # This part of NVRTC has the version in its name.
+        builtins=$(find -L "$folder"/lib{64,,/*-linux-gnu} -maxdepth 1 \
+            -name 'libnvrtc-builtins.so.*.*' -print -quit 2>/dev/null)
+        version=$(sed 's/.*\.so\.\([0-9]*\.[0-9]*\).*/\1/' <<<"$builtins")
+        if ! printf '%s\n' "$version" "$driver" | sort --version-sort --check=quiet; then
+            too_new+=" $version in $folder;"
+            continue
+        fi
         [[ -z $headers && -f $folder/include/cuda_fp16.h ]] && headers=$folder
-        [[ -z $nvrtc ]] &&
-            nvrtc=$(find -L "$folder"/lib{64,,/*-linux-gnu} -maxdepth 1 -name 'libnvrtc.so*' \
-                -print -quit 2>/dev/null)
+        [[ -z $nvrtc && -n $builtins ]] && nvrtc=${builtins%/*}
     done
+    [[ -n $nvrtc || -z $too_new ]] ||
+        fail "the driver runs CUDA $driver, and every NVRTC is newer:$too_new set CUDA_PATH to an older one"
     [[ -n $headers && -n $nvrtc ]] ||
         fail "found no CUDA headers or no NVRTC: set CUDA_PATH, or PYTHON to one that has PyTorch"
-    export CUDA_PATH=$headers LD_LIBRARY_PATH=${nvrtc%/*}${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
-    echo "Headers in $headers/include, NVRTC at $nvrtc"
+    export CUDA_PATH=$headers LD_LIBRARY_PATH=$nvrtc${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+    echo "Driver for CUDA $driver, headers in $headers/include, NVRTC in $nvrtc"
 }
 
-# Runs a command for at most $seconds, with its output in $log.
+# Runs a command for at most $seconds. All its output goes to $log, and all but the lines of tests
+# that pass is shown as it comes, so that running out of time hides no failure.
 limited() {
-    timeout --kill-after 5 "$seconds" "$@" >"$log" 2>&1
+    timeout --kill-after 5 "$seconds" "$@" 2>&1 | tee "$log" |
+        grep --line-buffered -vE '^(test .* ok|ok|on [a-z]+|)$'
+    return "${PIPESTATUS[0]}"
 }
 
 suite() {
-    BURN_ATEN_DEVICES=$device limited "$here/suite"
+    limited "$here/suite" --nocapture
 }
 
-sanitizer() {
+# Runs some of the suite under the tool $1 of compute-sanitizer.
+sanitize() {
     local program=''
     [[ $device == cuda ]] && program=$(PATH=$PATH:$CUDA_PATH/bin command -v compute-sanitizer)
     if [[ -z $program ]]; then
         skipped="it needs CUDA and compute-sanitizer"
         return
     fi
-    limited "$program" --error-exitcode 1 "$here/replay" --device cuda --check "$here/cases.jsonl"
+    # These tests have every plan, and none of Burn's kernels.
+    limited "$program" --tool "$1" --error-exitcode 1 "$here/suite" --nocapture gpu::plans::
 }
+
+memcheck() { sanitize memcheck; }
+racecheck() { sanitize racecheck; }
+synccheck() { sanitize synccheck; }
 
 bench() {
     local options=(--json "$reports/bench.json" --chart "$reports/bench.svg")
@@ -92,12 +115,18 @@ fi
 
 summary=()
 failures=0
-left=${#steps[@]}
+declare -A shares=([suite]=4 [memcheck]=1 [racecheck]=1 [synccheck]=1 [bench]=3)
+left=0
+for step in "${steps[@]}"; do
+    left=$((left + shares[$step]))
+done
 for step in "${steps[@]}"; do
     start=$SECONDS
-    seconds=$(((total_seconds - start) / left--))
+    seconds=$(((total_seconds - start) * shares[$step] / left))
+    left=$((left - shares[$step]))
     log=$reports/$step.log
     skipped=''
+    printf '\n== %s (all of it: %s)\n' "$step" "$log"
     "$step"
     case $?:$skipped in
     0:) outcome=passed ;;
@@ -106,10 +135,6 @@ for step in "${steps[@]}"; do
     *) outcome=FAILED failures=$((failures + 1)) ;;
     esac
     summary+=("$step: $outcome ($((SECONDS - start)) s)")
-    if [[ -z $skipped ]]; then
-        printf '\n== %s (all of it: %s)\n' "$step" "$log"
-        grep -v '^test .* ok$' "$log" | tail -n 300
-    fi
 done
 printf '\n== summary\n'
 printf '%s\n' "${summary[@]}"

@@ -1,4 +1,4 @@
-//! Times burn-aten beside stock Burn, PyTorch and the speed of memory.
+//! The `bench` example, for the GPU bundle. Here it shares the suite's build of Burn.
 
 use std::process::ExitCode;
 

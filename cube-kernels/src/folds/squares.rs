@@ -5,7 +5,7 @@ use cubecl::prelude::*;
 use crate::{
     engine::Team,
     formula::Fold,
-    number::{Bits, Num, binade, inverse_binade, is_zero, num},
+    number::{Bits, Num, binade, inverse_binade, num},
 };
 
 /// `Σ x² = sum scale²`, and `Σ x y = dot scale`.
@@ -18,17 +18,11 @@ pub struct Squares {
     pub scale: Num,
     pub sum: Num,
     pub dot: Num,
+    /// If not, it adds nothing. Masking its scale instead would take a second register for each element.
+    pub counts: bool,
     /// Whether `dot` is wanted.
     #[cube(comptime)]
     pub has_dot: bool,
-}
-
-/// `scale * inverse`, or 0 in a state without a sum, whose scale may be infinite.
-///
-/// Masking the scales beforehand would do too, but takes a second register for each.
-#[cube]
-pub fn rescaled(scale: Num, sum: Num, inverse: Num) -> Num {
-    select(is_zero(sum), num(0.0), scale * inverse)
 }
 
 #[cube]
@@ -38,8 +32,9 @@ impl Fold for Squares {
     fn masked(state: &Self, counts: bool) -> Self {
         Squares {
             scale: state.scale,
-            sum: select(counts, state.sum, num(0.0)),
-            dot: select(counts, state.dot, num(0.0)),
+            sum: state.sum,
+            dot: state.dot,
+            counts,
             has_dot: comptime!(state.has_dot),
         }
     }
@@ -59,19 +54,19 @@ impl Fold for Squares {
         #[unroll]
         for k in 0..states.len() {
             let state = states.index(k);
-            let ratio = rescaled(state.scale, state.sum, inverse);
-            sum += state.sum * ratio * ratio;
-            dot += state.dot * ratio;
+            let ratio = state.scale * inverse;
+            sum = select(state.counts, sum + state.sum * ratio * ratio, sum);
+            dot = select(state.counts, dot + state.dot * ratio, dot);
         }
         let whole_dot = if has_dot { team.sum(dot) } else { num(0.0) };
-        Squares { scale: binade(largest), sum: team.sum(sum), dot: whole_dot, has_dot }
+        Squares { scale: binade(largest), sum: team.sum(sum), dot: whole_dot, counts: true, has_dot }
     }
 
     fn save(state: &Self) -> Sequence<Bits> {
         seq![
-            Bits::reinterpret(state.scale),
+            Bits::reinterpret(select(state.counts, state.scale, num(0.0))),
             Bits::reinterpret(state.sum),
-            Bits::reinterpret(state.dot)
+            Bits::reinterpret(select(state.counts, state.dot, num(0.0)))
         ]
     }
 
@@ -80,6 +75,7 @@ impl Fold for Squares {
             scale: Num::reinterpret(words[0usize]),
             sum: Num::reinterpret(words[1usize]),
             dot: Num::reinterpret(words[2usize]),
+            counts: true,
             has_dot: comptime!(like.has_dot),
         }
     }

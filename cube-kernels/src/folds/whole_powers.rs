@@ -2,7 +2,6 @@
 
 use cubecl::prelude::*;
 
-use super::squares::rescaled;
 use crate::{
     engine::Team,
     formula::Fold,
@@ -13,11 +12,12 @@ use crate::{
 /// The greatest power. In a lane of subnormals, a greater one could underflow even when scaled.
 pub const MOST_POWER: usize = 4;
 
-/// `Σ |x|^power = sum scale^power`, with a scale as in [`Squares`](super::squares::Squares).
+/// `Σ |x|^power = sum scale^power`, with `scale` and `counts` as in [`Squares`](super::squares::Squares).
 #[derive(CubeType)]
 pub struct WholePowers {
     pub scale: Num,
     pub sum: Num,
+    pub counts: bool,
     #[cube(comptime)]
     pub power: usize,
 }
@@ -27,8 +27,7 @@ impl Fold for WholePowers {
     const WORDS: usize = 2;
 
     fn masked(state: &Self, counts: bool) -> Self {
-        let sum = select(counts, state.sum, num(0.0));
-        WholePowers { scale: state.scale, sum, power: comptime!(state.power) }
+        WholePowers { scale: state.scale, sum: state.sum, counts, power: comptime!(state.power) }
     }
 
     fn merge(states: &Sequence<Self>, team: &mut Team) -> Self {
@@ -45,18 +44,20 @@ impl Fold for WholePowers {
         #[unroll]
         for k in 0..states.len() {
             let state = states.index(k);
-            sum += state.sum * whole_power(rescaled(state.scale, state.sum, inverse), power);
+            let ratio = state.scale * inverse;
+            let term = state.sum * ratio * whole_power(ratio, comptime!(power - 1));
+            sum = select(state.counts, sum + term, sum);
         }
-        WholePowers { scale: binade(largest), sum: team.sum(sum), power }
+        WholePowers { scale: binade(largest), sum: team.sum(sum), counts: true, power }
     }
 
     fn save(state: &Self) -> Sequence<Bits> {
-        seq![Bits::reinterpret(state.scale), Bits::reinterpret(state.sum)]
+        seq![Bits::reinterpret(select(state.counts, state.scale, num(0.0))), Bits::reinterpret(state.sum)]
     }
 
     fn load(words: &Sequence<Bits>, like: &Self) -> Self {
         let scale = Num::reinterpret(words[0usize]);
         let sum = Num::reinterpret(words[1usize]);
-        WholePowers { scale, sum, power: comptime!(like.power) }
+        WholePowers { scale, sum, counts: true, power: comptime!(like.power) }
     }
 }

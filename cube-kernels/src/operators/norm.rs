@@ -153,6 +153,7 @@ impl Term for Whole {
         WholePowers {
             scale: magnitude(element, this.complex),
             sum: num(1.0),
+            counts: true,
             power: comptime!(this.p),
         }
     }

@@ -33,7 +33,7 @@ impl Centering for Uncentered {
     type Fold = Squares;
 
     fn state(x: Num, _first: Num, y: Num, #[comptime] has_dot: bool) -> Squares {
-        Squares { scale: x, sum: num(1.0), dot: y, has_dot }
+        Squares { scale: x, sum: num(1.0), dot: y, counts: true, has_dot }
     }
 
     fn spread(whole: &Squares, _first: Num) -> Spread {

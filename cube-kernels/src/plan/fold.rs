@@ -95,23 +95,24 @@ impl Planner<'_> {
         Teams { least: least.min(units), greatest: units }
     }
 
+    /// The units of a cube share its registers, so a team that holds several inputs must be smaller.
+    fn largest_team(&self, launch: &Launch) -> usize {
+        let halved = held_inputs(launch).count() > 1;
+        (self.limits.largest_cube() >> usize::from(halved)).max(self.limits.usual_cube())
+    }
+
     /// The launch that keeps each lane in its team's registers, if it fits there.
     fn resident(&self, task: &Task, launch: &Launch, teams: Teams, across: bool) -> Option<Launch> {
         let (span, width) = (span(launch), launch.program.width);
-        let inputs = held_inputs(launch).count().next_power_of_two();
-        let chunks = |values: usize| (values / width).max(1);
-        // The units of a cube share its registers, so in a usual cube they can have twice as many.
-        let crowded = chunks(self.limits.registers / inputs);
-        let roomy = chunks(self.limits.registers / (inputs / 2).max(1));
-        let largest = if across { teams.greatest } else { self.limits.largest_cube() };
-        if task.outputs.is_empty() || span > largest * crowded {
+        // A unit holds a full tile of one input or of two, and less of more.
+        let pairs = held_inputs(launch).count().div_ceil(2).next_power_of_two();
+        let room = (self.limits.registers / pairs / width).max(1);
+        let largest = if across { teams.greatest } else { self.largest_team(launch) };
+        if task.outputs.is_empty() || span > largest * room {
             return None;
         }
-        let wanted = if self.is_small(task) { span } else { span / roomy };
-        let mut team = wanted.clamp(teams.least, teams.greatest);
-        if span > team * roomy {
-            team = span / crowded;
-        }
+        let wanted = if self.is_small(task) { span.min(teams.greatest) } else { 1 };
+        let team = wanted.max(span / room).max(teams.least);
 
         let mut depth = (span / team).max(1);
         if !self.is_small(task) && count(&launch.reduced) <= depth / 4 * 3 * team {
@@ -133,7 +134,7 @@ impl Planner<'_> {
         let exchanged = dtype.size() + launch.program.positions.map_or(0, |_| size_of::<u64>());
         // The units and the cached steps of each of so many cubes on one multiprocessor.
         let share = |cubes: usize| {
-            let units = (self.limits.largest_cube() / cubes).max(self.limits.usual_cube());
+            let units = (self.limits.largest_cube() / cubes).clamp(self.limits.usual_cube(), self.largest_team(launch));
             let bytes = (self.limits.shared_bytes / cubes)
                 .saturating_sub(units * exchanged + RESERVED_BYTES);
             (units, bytes / chunk_bytes)
@@ -144,8 +145,8 @@ impl Planner<'_> {
             && !self.is_small(task)
             && count(&launch.kept) * self.limits.largest_cube() >= self.limits.busy_units / 2
             && steps <= LEAST_CACHED_SHARE * cached_steps;
-        let depth =
-            (self.depth(task, width) / held_inputs(launch).count().next_power_of_two()).max(1);
+        // A weight or a second input takes as many registers as the first does.
+        let depth = (self.depth(task, width) / if has_several_inputs(launch) { 2 } else { 1 }).max(1);
         let program = Program { units, depth, cached_steps, ..launch.program };
         pays.then(|| Launch { program, team: units, ..launch.clone() })
     }
@@ -213,4 +214,10 @@ fn is_large(launch: &Launch, slot: usize) -> bool {
 
 fn held_inputs(launch: &Launch) -> impl Iterator<Item = usize> {
     (0..launch.program.inputs).filter(|&slot| launch.program.held[slot])
+}
+
+/// Whether more than one input varies along a lane.
+fn has_several_inputs(launch: &Launch) -> bool {
+    let varies = |&slot: &usize| launch.reduced.iter().any(|each| each.strides[slot] != 0);
+    (0..launch.program.inputs).filter(varies).count() > 1
 }

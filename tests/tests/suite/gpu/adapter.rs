@@ -21,7 +21,7 @@ use burn_aten_tests::assert_is;
 use burn_backend::ops::FloatTensorOps;
 use burn_cubecl::{CubeBackend, ops::into_data_sync};
 
-use super::harness::gpu;
+use super::harness::{client, gpu, gpu_name};
 
 type Gpu = Primitive<CubeBackend>;
 
@@ -41,6 +41,14 @@ fn shares(a: &Gpu, b: &Gpu) -> bool {
 /// The elements, by way of one of Burn's kernels.
 fn read(x: Gpu) -> Vec<f32> {
     into_data_sync(CubeBackend::float_abs(x.into_inner())).iter::<f32>().collect()
+}
+
+#[test]
+fn the_tests_run_on_the_gpu_that_was_named() {
+    // For wgpu this has the compiler too, such as `wgpu<spirv>`.
+    let runtime = client().name();
+    println!("the runtime is {runtime}");
+    assert!(runtime.starts_with(&gpu_name()), "{runtime} is not {}", gpu_name());
 }
 
 #[test]
