@@ -58,7 +58,10 @@ class Case:
         self.launches = [
             Launch(
                 **launch
-                | {"source": path.parent / launch["source"], "params": bytes.fromhex(launch["params"])}
+                | {
+                    "source": path.parent / launch["source"],
+                    "params": bytes.fromhex(launch["params"]),
+                }
             )
             for launch in fields["launches"]
         ]

@@ -67,7 +67,9 @@ class Cpu:
         for launch in case.launches:
             params.write_bytes(launch.params)
             sizes = [*launch.grid, launch.block[0], launch.shared]
-            call(self.build(launch), *map(str, sizes), *(files[at] for at in launch.pointers), params)
+            call(
+                self.build(launch), *map(str, sizes), *(files[at] for at in launch.pointers), params
+            )
         for file, buffer in zip(files, buffers, strict=True):
             with file.open("rb") as stream:
                 stream.readinto(buffer.numpy())

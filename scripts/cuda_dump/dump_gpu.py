@@ -68,9 +68,9 @@ class Kernel:
 
 def seconds(work: Callable[[], object]) -> float:
     """The median time of `work` on the device. Runs are queued back to back, after one to warm up."""
-    events = [torch.Event("cuda", enable_timing=True) for _ in range(REPEATS + 1)]
+    events = [torch.cuda.Event(enable_timing=True) for _ in range(REPEATS + 1)]
     for event in events:
         work()
         event.record()
     torch.cuda.synchronize()
-    return statistics.median(map(torch.Event.elapsed_time, events, events[1:])) / 1000
+    return statistics.median(map(torch.cuda.Event.elapsed_time, events, events[1:])) / 1000

@@ -88,7 +88,9 @@ def reference(case: Case, x: list[Tensor]) -> Reference:
 
 def expected(case: Case, inputs: list[Tensor]) -> Sequence[Tensor]:
     """PyTorch's results in double precision."""
-    return reference(case, [x.to(torch.float64, copy=True) if x.is_floating_point() else x for x in inputs])()
+    return reference(
+        case, [x.to(torch.float64, copy=True) if x.is_floating_point() else x for x in inputs]
+    )()
 
 
 def check(results: list[Tensor], wanted: Sequence[Tensor]) -> None:

@@ -83,7 +83,9 @@ def main() -> None:
     parser.add_argument("--cpu", action="store_true", help="run on the CPU, under the sanitizers")
     parser.add_argument("--filter", default="", metavar="TEXT", help="only names that contain this")
     options = parser.parse_args()
-    cases = [Case(path) for path in sorted(options.folder.glob("*.json")) if options.filter in path.stem]
+    cases = [
+        Case(path) for path in sorted(options.folder.glob("*.json")) if options.filter in path.stem
+    ]
     if not cases:
         sys.exit(f"error: {options.folder} has no such case: write some with cuda-dump.sh")
 

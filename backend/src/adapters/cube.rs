@@ -7,15 +7,14 @@ use burn_aten_ops::{
     shape::{Layout, Spec, Split, View},
 };
 use burn_backend::{Shape, TensorMetadata};
-use burn_cubecl::{
-    CubeBackend, CubeDevice, kernel::untile, tensor::CubeTensor,
-};
+use burn_cubecl::{CubeBackend, CubeDevice, kernel::untile, tensor::CubeTensor};
 
 use super::{
     cube_attention,
     cube_layout::is_readable,
-    cube_matmul, cube_split, cube_view,
+    cube_matmul, cube_split,
     cube_tensor::{copied, launch, layout_of, weighted_sum, widest_vector},
+    cube_view,
 };
 use crate::{
     dtype,

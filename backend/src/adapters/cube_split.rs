@@ -31,7 +31,8 @@ pub(super) fn pieces(split: &Split, x: &CubeTensor) -> Checked<Vec<CubeTensor>> 
     let mut pieces = Vec::with_capacity(spans.len());
     for batch in of_one_size.flat_map(|run| run.chunks(MOST_TOGETHER)) {
         let mut views = batch.iter().map(|&span| View::along(shape, dim, span));
-        let piece_bytes = View::along(shape, dim, batch[0]).shape(shape).iter().product::<usize>() * x.dtype.size();
+        let piece_bytes = View::along(shape, dim, batch[0]).shape(shape).iter().product::<usize>()
+            * x.dtype.size();
         let together = batch.len() >= MANY_PIECES
             && shape.len() < MAX_RANK
             && (1..=MOST_BYTES).contains(&piece_bytes)
@@ -49,7 +50,8 @@ pub(super) fn pieces(split: &Split, x: &CubeTensor) -> Checked<Vec<CubeTensor>> 
 /// Row-major copies of consecutive pieces of one size, in one new buffer.
 fn copied_together(x: &CubeTensor, dim: usize, spans: &[Span]) -> Checked<Vec<CubeTensor>> {
     let source = layout_of(x);
-    let mut stacked = source.viewed(&View::along(&source.shape, dim, spans[0])).expect("a slice never copies");
+    let mut stacked =
+        source.viewed(&View::along(&source.shape, dim, spans[0])).expect("a slice never copies");
     let piece = Layout::contiguous(&stacked.shape);
     stacked.shape.insert(0, spans.len());
     stacked.strides.insert(0, source.strides[dim] * spans[0].len as isize);

@@ -28,7 +28,8 @@ pub(super) fn viewed(view: &View, x: &CubeTensor) -> Checked<CubeTensor> {
 
 /// `view` of `x`, if it needs no copy.
 pub(super) fn shared(view: &View, x: &CubeTensor) -> Option<CubeTensor> {
-    let layout = layout_of(x).viewed(view).filter(|layout| is_readable(layout, widest_vector(x)))?;
+    let layout =
+        layout_of(x).viewed(view).filter(|layout| is_readable(layout, widest_vector(x)))?;
     Some(tensor(x, window(x, &layout)?, &layout, x.dtype))
 }
 

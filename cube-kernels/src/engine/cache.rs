@@ -29,7 +29,7 @@ pub struct Cache {
 /// Whether the cache has room for the tile that starts at `first`.
 #[cube]
 pub fn is_cached(unit: &Unit, first: usize) -> bool {
-    let last = first + (unit.geometry.team as usize) * comptime!(unit.program.depth - 1);
+    let last = first + unit.team * comptime!(unit.program.depth - 1);
     last < comptime!(unit.program.cached_steps)
 }
 

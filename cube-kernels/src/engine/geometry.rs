@@ -109,6 +109,9 @@ pub struct Unit {
     pub active: bool,
     /// Its place in its team.
     pub member: usize,
+    /// Those of the geometry, but constants where the program knows them.
+    pub team: usize,
+    pub spacing: u32,
     /// Its cube's part of the lane.
     pub part: usize,
     /// How many elements of a ragged lane come before its first chunk.
@@ -120,9 +123,11 @@ pub struct Unit {
 #[cube]
 pub fn this_unit(geometry: &Geometry, #[comptime] program: Program) -> Unit {
     let units = comptime!(program.units as u32);
+    let team = if comptime!(program.whole_cube) { units.runtime() } else { geometry.team };
+    let adjacent = comptime!(program.whole_planes || program.whole_cube);
+    let spacing = if adjacent { 1u32.runtime() } else { geometry.spacing };
     // Both are powers of two, and a GPU divides slowly.
-    let team_bits = geometry.team.trailing_zeros();
-    let spacing = if comptime!(program.whole_planes) { 1u32.runtime() } else { geometry.spacing };
+    let team_bits = team.trailing_zeros();
     let spacing_bits = spacing.trailing_zeros();
     let row = UNIT_POS >> spacing_bits;
     let in_cube = ((row >> team_bits) << spacing_bits) + (UNIT_POS & (spacing - 1u32));
@@ -167,7 +172,9 @@ pub fn this_unit(geometry: &Geometry, #[comptime] program: Program) -> Unit {
         origins,
         lane,
         active: wanted == lane,
-        member: (row & (geometry.team - 1u32)) as usize,
+        member: (row & (team - 1u32)) as usize,
+        team: team as usize,
+        spacing,
         part: if whole { 0usize.runtime() } else { CUBE_POS - group * geometry.parts },
         head,
         steps,

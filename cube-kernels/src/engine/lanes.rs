@@ -120,13 +120,12 @@ fn rewrite_resident<F: Rowwise>(
 ) {
     let lanes = lanes_of(inputs, unit);
     let depth = comptime!(unit.program.depth);
-    let size = unit.geometry.team as usize;
     let edge = read_edge(inputs, unit);
     let mut tile = Sequence::<Chunk>::new();
     #[unroll]
     for at in 0..depth {
         // A team can have more units than its lane has chunks.
-        let wanted = unit.member + size * at;
+        let wanted = unit.member + unit.team * at;
         let step = min(wanted, unit.steps - 1usize);
         tile.push(read_at(
             inputs,
@@ -151,7 +150,7 @@ fn rewrite_resident<F: Rowwise>(
     let first = select(unit.active, unit.member, unit.steps);
     #[unroll]
     for at in 0..depth {
-        let step = first + size * at;
+        let step = first + unit.team * at;
         if step < unit.steps {
             let place = Place { step, counts: true, single: false };
             let chunk = read_again(inputs, unit, tile.index(at), place);

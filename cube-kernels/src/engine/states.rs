@@ -134,7 +134,7 @@ pub fn fold_lanes<F: Term>(
                     F::Fold::merge(&seq![stored, get::<F::Fold>(&running, lane)], &mut alone);
                 set::<F::Fold>(&mut running, lane, &both);
             }
-            part += unit.geometry.team as usize;
+            part += unit.team;
         }
     } else {
         for round in 0..unit.geometry.rounds {

@@ -52,21 +52,16 @@ pub struct Team {
 impl Team {
     /// The unit's team, or if `alone` the unit by itself: each call then gives its argument back.
     pub fn new(unit: &Unit, #[comptime] alone: bool) -> Team {
-        let geometry = &unit.geometry;
         let units = comptime!(if alone { 1 } else { unit.program.units });
         Team {
             places: Places {
-                size: geometry.team,
-                spacing: if comptime!(unit.program.whole_planes) {
-                    1u32.runtime()
-                } else {
-                    geometry.spacing
-                },
+                size: unit.team as u32,
+                spacing: unit.spacing,
                 plane: comptime!(unit.program.plane as u32),
                 whole_planes: comptime!(unit.program.whole_planes),
                 alone,
             },
-            extent: geometry.extent,
+            extent: unit.geometry.extent,
             has_lane: comptime!(!alone && unit.program.traversal != Traversal::Partial),
             words: Shared::<[Bits]>::new_slice(units),
             indices: Shared::<[usize]>::new_slice(comptime!(if unit.program.positions.is_some() {

@@ -33,15 +33,14 @@ pub struct Chunk {
 /// The first step of the unit's tile in `round`.
 #[cube]
 pub fn first_step(unit: &Unit, round: usize) -> usize {
-    (round * unit.geometry.parts + unit.part) * unit.program.depth * (unit.geometry.team as usize)
-        + unit.member
+    (round * unit.geometry.parts + unit.part) * unit.program.depth * unit.team + unit.member
 }
 
 /// The place of a chunk of the tile that starts at `first`, which lies within the lane. The chunks
 /// follow a team apart, so that neighbouring units read neighbouring chunks.
 #[cube]
 pub fn place_in_tile(unit: &Unit, first: usize, #[comptime] chunk: usize) -> Place {
-    let wanted = first + (unit.geometry.team as usize) * chunk;
+    let wanted = first + unit.team * chunk;
     let counts = if chunk == 0 { true.runtime() } else { wanted < unit.steps };
     Place { step: select(counts, wanted, first), counts, single: false }
 }

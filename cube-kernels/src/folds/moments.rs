@@ -68,7 +68,13 @@ impl Fold for Moments {
         for k in 0..states.len() {
             let state = states.index(k);
             let scale = state.mean - mean;
-            parts.push(Squares { scale, sum: state.count, dot: state.other, counts: true, has_dot });
+            parts.push(Squares {
+                scale,
+                sum: state.count,
+                dot: state.other,
+                counts: true,
+                has_dot,
+            });
             if comptime!(!state.is_single) {
                 parts.push(state.squares.clone());
             }

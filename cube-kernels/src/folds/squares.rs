@@ -59,7 +59,13 @@ impl Fold for Squares {
             dot = select(state.counts, dot + state.dot * ratio, dot);
         }
         let whole_dot = if has_dot { team.sum(dot) } else { num(0.0) };
-        Squares { scale: binade(largest), sum: team.sum(sum), dot: whole_dot, counts: true, has_dot }
+        Squares {
+            scale: binade(largest),
+            sum: team.sum(sum),
+            dot: whole_dot,
+            counts: true,
+            has_dot,
+        }
     }
 
     fn save(state: &Self) -> Sequence<Bits> {

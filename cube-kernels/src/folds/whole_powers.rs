@@ -52,7 +52,10 @@ impl Fold for WholePowers {
     }
 
     fn save(state: &Self) -> Sequence<Bits> {
-        seq![Bits::reinterpret(select(state.counts, state.scale, num(0.0))), Bits::reinterpret(state.sum)]
+        seq![
+            Bits::reinterpret(select(state.counts, state.scale, num(0.0))),
+            Bits::reinterpret(state.sum)
+        ]
     }
 
     fn load(words: &Sequence<Bits>, like: &Self) -> Self {

@@ -58,7 +58,13 @@ impl Centering for Mean {
             count: num(1.0),
             mean: Self::deviation(x, halved(first), num(0.0)),
             other: y,
-            squares: Squares { scale: num(0.0), sum: num(0.0), dot: num(0.0), counts: true, has_dot },
+            squares: Squares {
+                scale: num(0.0),
+                sum: num(0.0),
+                dot: num(0.0),
+                counts: true,
+                has_dot,
+            },
             is_single: true,
         }
     }

@@ -55,9 +55,11 @@ impl Planner<'_> {
         if walk.across {
             launch.spacing = launch.program.units / launch.team;
         }
-        let plane = launch.program.plane;
-        launch.program.whole_planes =
-            !self.is_small(task) && launch.spacing == 1 && (2..=launch.team).contains(&plane);
+        // Small tasks share one kernel, whatever their team.
+        if !self.is_small(task) && launch.spacing == 1 {
+            launch.program.whole_planes = (2..=launch.team).contains(&launch.program.plane);
+            launch.program.whole_cube = launch.team == launch.program.units;
+        }
         let tiles = count(&launch.reduced).div_ceil(launch.team * launch.program.depth);
         launch.rounds = tiles.div_ceil(launch.parts);
         if launch.parts > 1 { self.split(launch, words) } else { self.push(launch) }
@@ -134,7 +136,8 @@ impl Planner<'_> {
         let exchanged = dtype.size() + launch.program.positions.map_or(0, |_| size_of::<u64>());
         // The units and the cached steps of each of so many cubes on one multiprocessor.
         let share = |cubes: usize| {
-            let units = (self.limits.largest_cube() / cubes).clamp(self.limits.usual_cube(), self.largest_team(launch));
+            let units = (self.limits.largest_cube() / cubes)
+                .clamp(self.limits.usual_cube(), self.largest_team(launch));
             let bytes = (self.limits.shared_bytes / cubes)
                 .saturating_sub(units * exchanged + RESERVED_BYTES);
             (units, bytes / chunk_bytes)
@@ -146,7 +149,8 @@ impl Planner<'_> {
             && count(&launch.kept) * self.limits.largest_cube() >= self.limits.busy_units / 2
             && steps <= LEAST_CACHED_SHARE * cached_steps;
         // A weight or a second input takes as many registers as the first does.
-        let depth = (self.depth(task, width) / if has_several_inputs(launch) { 2 } else { 1 }).max(1);
+        let depth =
+            (self.depth(task, width) / if has_several_inputs(launch) { 2 } else { 1 }).max(1);
         let program = Program { units, depth, cached_steps, ..launch.program };
         pays.then(|| Launch { program, team: units, ..launch.clone() })
     }

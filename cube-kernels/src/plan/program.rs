@@ -80,6 +80,8 @@ pub struct Program {
     pub plane: usize,
     /// Whether a team is one or more whole planes. Its shuffles are then unrolled.
     pub whole_planes: bool,
+    /// Whether a team is the whole cube. Its size is then a constant.
+    pub whole_cube: bool,
     /// The inputs, then the outputs, then the lane outputs.
     pub slots: [Slot; MAX_OPERANDS],
     /// How many inputs there are.

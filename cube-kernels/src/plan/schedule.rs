@@ -82,6 +82,7 @@ impl Planner<'_> {
             lanes: if walk.across { width } else { 1 },
             plane: if shuffles { self.limits.plane } else { 1 },
             whole_planes: false,
+            whole_cube: traversal == Traversal::Map,
             slots: bindings.slots,
             inputs: task.inputs.len(),
             outputs: task.outputs.len(),
