@@ -21,7 +21,7 @@ export CUDARC_CUDA_VERSION=${CUDARC_CUDA_VERSION:-13000}
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 bundle=$scratch/burn-aten-gpu
-mkdir -p "$bundle" "$(dirname "$archive")"
+mkdir -p "$bundle" "$CARGO_TARGET_DIR" "$(dirname "$archive")"
 cd "$root"
 
 options=(--locked --profile "${PROFILE:-release}" --package burn-aten-tests --features bundle)

@@ -45,7 +45,7 @@ find_cuda() {
     nvcc=$(command -v nvcc)
     packages=$("$python" -c 'import nvidia; print(list(nvidia.__path__)[0])' 2>/dev/null)
     for folder in "${CUDA_PATH:-}" "${CUDA_HOME:-}" "${nvcc%/bin/nvcc}" /usr/local/cuda /opt/cuda \
-        ${packages:+"$packages"/cu[0-9]* "$packages"/cuda_{runtime,nvrtc}}; do
+        ${packages:+"$packages"/cu[0-9]* "$packages"/cuda_runtime "$packages"/cuda_nvrtc}; do
         [[ -d $folder ]] || continue
         # This part of NVRTC has the version in its name.
         builtins=$(find -L "$folder"/lib{64,,/*-linux-gnu} -maxdepth 1 \
@@ -131,8 +131,10 @@ for step in "${steps[@]}"; do
     case $?:$skipped in
     0:) outcome=passed ;;
     0:*) outcome="not run: $skipped" ;;
-    124:*) outcome="OUT OF TIME" failures=$((failures + 1)) ;;
-    *) outcome=FAILED failures=$((failures + 1)) ;;
+    *)
+        outcome=FAILED failures=$((failures + 1))
+        ((SECONDS - start < seconds)) || outcome="OUT OF TIME"
+        ;;
     esac
     summary+=("$step: $outcome ($((SECONDS - start)) s)")
 done

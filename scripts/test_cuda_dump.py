@@ -31,8 +31,8 @@ class PlantedFaults(unittest.TestCase):
                 (folder / f"{fault}.cu").write_text(source)
                 (folder / f"{fault}.json").write_text(json.dumps(case))
 
-            # Without the second barrier, a unit may overwrite its maximum with its sum while another
-            # unit still reads it.
+            # Without the second barrier, a unit may overwrite its maximum with its sum while
+            # another still reads it.
             before, between, after = source.split("__syncthreads();", 2)
             plant("race", f"{before}__syncthreads();{between}{after}")
             plant("overrun", short_by=64)

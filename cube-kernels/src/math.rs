@@ -42,7 +42,7 @@ pub fn whole_power(x: Num, #[comptime] n: usize) -> Num {
     power
 }
 
-/// `1 / x` within a unit in the last place, for a positive `x` whose inverse is normal too.
+/// `1 / x` within 1.4 units in the last place, for a positive `x` whose inverse is normal too.
 ///
 /// A division must handle every float, which takes CUDA twice the instructions and a branch.
 #[cube]

@@ -60,19 +60,19 @@ class Cpu:
         return program
 
     def run(self, case: Case, buffers: list[torch.Tensor]) -> None:
-        files = [self.folder / f"{case.name}.buffer{at}" for at in range(len(buffers))]
+        used = {at for launch in case.launches for at in launch.pointers}
+        files = {at: self.folder / f"{case.name}.buffer{at}" for at in used}
         params = self.folder / f"{case.name}.params"
-        for file, buffer in zip(files, buffers, strict=True):
-            file.write_bytes(buffer.numpy().tobytes())
+        for at, file in files.items():
+            file.write_bytes(buffers[at].numpy().tobytes())
         for launch in case.launches:
             params.write_bytes(launch.params)
             sizes = [*launch.grid, launch.block[0], launch.shared]
             call(
                 self.build(launch), *map(str, sizes), *(files[at] for at in launch.pointers), params
             )
-        for file, buffer in zip(files, buffers, strict=True):
-            with file.open("rb") as stream:
-                stream.readinto(buffer.numpy())
+        for at, file in files.items():
+            buffers[at].copy_(torch.frombuffer(bytearray(file.read_bytes()), dtype=torch.uint8))
 
 
 def check_size(case: Case) -> None:

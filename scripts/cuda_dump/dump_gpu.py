@@ -1,4 +1,4 @@
-"""Compiles and launches a case's kernels on an NVIDIA GPU, with the packages that PyTorch brings."""
+"""Compiles and launches a case's kernels on an NVIDIA GPU, with PyTorch's own packages."""
 
 import ctypes
 import statistics
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from cuda.bindings import driver, nvrtc
+from cuda.bindings import driver, nvrtc  # type: ignore[import-untyped]
 from dump_case import CaseError, Launch
 
 REPEATS = 20
@@ -67,10 +67,10 @@ class Kernel:
 
 
 def seconds(work: Callable[[], object]) -> float:
-    """The median time of `work` on the device. Runs are queued back to back, after one to warm up."""
-    events = [torch.cuda.Event(enable_timing=True) for _ in range(REPEATS + 1)]
+    """The median time of `work` on the device, queued back to back after a run to warm up."""
+    events = [torch.Event("cuda", enable_timing=True) for _ in range(REPEATS + 1)]
     for event in events:
         work()
         event.record()
     torch.cuda.synchronize()
-    return statistics.median(map(torch.cuda.Event.elapsed_time, events, events[1:])) / 1000
+    return statistics.median(map(torch.Event.elapsed_time, events, events[1:])) / 1000

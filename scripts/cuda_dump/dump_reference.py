@@ -94,7 +94,7 @@ def expected(case: Case, inputs: list[Tensor]) -> Sequence[Tensor]:
 
 
 def check(results: list[Tensor], wanted: Sequence[Tensor]) -> None:
-    """Allows the error of single precision, or of double, and one rounding to the result's dtype."""
+    """Allows the error of single or double precision, and one rounding to the result's dtype."""
     for at, (got, want) in enumerate(zip(results, wanted, strict=True)):
         want = want.reshape(got.shape)
         if got.is_floating_point():

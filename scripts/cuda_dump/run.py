@@ -33,10 +33,12 @@ def cuda_headers(package: str) -> Path:
 
 def on_cpu(cpus: list[dump_cpu.Cpu], case: Case) -> str:
     dump_cpu.check_size(case)
-    for cpu in cpus:
-        buffers = case.buffers("cpu")
-        wanted = expected(case, [x.view(buffers) for x in case.inputs])
+    runs = [case.buffers("cpu") for _ in cpus]
+    wanted = expected(case, [x.view(runs[0]) for x in case.inputs])
+    # A sanitizer's report says more than a wrong result does, so those come first.
+    for cpu, buffers in zip(cpus, runs, strict=True):
         cpu.run(case, buffers)
+    for buffers in runs:
         check([y.view(buffers) for y in case.outputs], wanted)
     return "right"
 
@@ -55,7 +57,11 @@ def on_gpu(include: Path, case: Case) -> str:
     check([y.view(buffers) for y in case.outputs], wanted)
     del wanted
     source, target = torch.empty([2, case.bytes // 32, 4], device="cuda").normal_()
-    works = [run, reference(case, inputs), partial(target.copy_, source)]
+    works: list[Callable[[], object]] = [
+        run,
+        reference(case, inputs),
+        partial(target.copy_, source),
+    ]
     ours, theirs, copy = map(dump_gpu.seconds, works)
     rates = "".join(f"{case.bytes / time / 1e12:9.2f}" for time in (ours, theirs, copy))
     return f"right {rates}{theirs / ours:11.2f}x"

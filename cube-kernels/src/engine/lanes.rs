@@ -49,12 +49,11 @@ fn pick(
     picked
 }
 
-/// The unit's lanes. A compiler drops the loads that no formula uses.
+/// The unit's lanes, from their first elements. A compiler drops the loads that no formula uses.
 #[cube]
-fn lanes_of(inputs: &Sequence<Buffer>, unit: &Unit) -> Sequence<Lane> {
+fn lanes_of(inputs: &Sequence<Buffer>, unit: &Unit, start: &Chunk) -> Sequence<Lane> {
     let lane_count = comptime!(unit.program.lanes);
     let picks = comptime!(unit.program.picks);
-    let start = read_at(inputs, unit, start_of(unit));
     let mut lanes = Sequence::<Lane>::new();
     #[unroll]
     for lane in 0..lane_count {
@@ -86,7 +85,8 @@ pub fn reduce_lanes<F: Reduction>(
     unit: &Unit,
     #[comptime] formula: F,
 ) {
-    let lanes = lanes_of(inputs, unit);
+    let start = read_at(inputs, unit, start_of(unit));
+    let lanes = lanes_of(inputs, unit, &start);
     let edge = read_edge(inputs, unit);
     let mut cache = Cache::new(inputs, unit);
     let wholes = fold_lanes::<F>(inputs, unit, &lanes, &edge, &mut cache, formula);
@@ -118,7 +118,8 @@ fn rewrite_resident<F: Rowwise>(
     unit: &Unit,
     #[comptime] formula: F,
 ) {
-    let lanes = lanes_of(inputs, unit);
+    let start = read_at(inputs, unit, start_of(unit));
+    let lanes = lanes_of(inputs, unit, &start);
     let depth = comptime!(unit.program.depth);
     let edge = read_edge(inputs, unit);
     let mut tile = Sequence::<Chunk>::new();
@@ -167,15 +168,19 @@ fn rewrite_streamed<F: Rowwise>(
     unit: &Unit,
     #[comptime] formula: F,
 ) {
-    let lanes = lanes_of(inputs, unit);
+    let start = read_at(inputs, unit, start_of(unit));
+    let lanes = lanes_of(inputs, unit, &start);
     let edge = read_edge(inputs, unit);
     let mut cache = Cache::new(inputs, unit);
     let wholes = fold_lanes::<F>(inputs, unit, &lanes, &edge, &mut cache, formula);
     if comptime!(unit.program.traversal == Traversal::Partial) {
         store_states::<F::Fold>(&wholes, outputs, unit);
     } else {
-        // What only the statistics need of the lanes is read now, and took no registers so far.
-        let statistics = conclude::<F>(&wholes, &lanes_of(inputs, unit), outputs, unit, formula);
+        // What only the statistics need of the lanes is read now, and took no registers so far. A held
+        // input is not: another unit may overwrite it, and only CUDA's barrier would order the two.
+        let start = read_again(inputs, unit, &start, start_of(unit));
+        let lanes = lanes_of(inputs, unit, &start);
+        let statistics = conclude::<F>(&wholes, &lanes, outputs, unit, formula);
         let cached_steps = comptime!(unit.program.cached_steps);
         if unit.active {
             write_tile::<F>(&edge, &statistics, outputs, unit, formula);

@@ -217,7 +217,7 @@ impl Rowwise for Backward {
 
     fn statistics(whole: &Classes, lane: &Lane, #[comptime] _this: Self) -> Slopes {
         let sum = whole.exponentials.sum;
-        let sharp = lane.first.parameters[SHARP] * lane.picked[WEIGHT];
+        let sharp = by_target(lane.first.parameters[SHARP] * lane.picked[WEIGHT], num(0.0), lane);
         let factors = sharp + lane.first.parameters[SMOOTH] * whole.weights;
         Slopes {
             target: usize::cast_from(min(max(lane.first.inputs[TARGET], num(0.0)), lane.len)),

@@ -47,7 +47,8 @@ fn read(x: Gpu) -> Vec<f32> {
 fn the_tests_run_on_the_gpu_that_was_named() {
     // For wgpu this has the compiler too, such as `wgpu<spirv>`.
     let runtime = client().name();
-    println!("the runtime is {runtime}");
+    let plane = client().properties().hardware.plane_size_min;
+    println!("the runtime is {runtime}, with planes of {plane}");
     assert!(runtime.starts_with(&gpu_name()), "{runtime} is not {}", gpu_name());
 }
 

@@ -6,6 +6,7 @@ use burn_aten_ops::{
     operators::{
         activation::{Activate, Activation},
         arg_extremum::ArgExtremum,
+        cross_entropy::{CrossEntropyBackward, Loss, Reduction},
         extrema::{Extrema, Side},
         logsumexp::LogSumExp,
         norm::{Norm, NormBackward},
@@ -96,6 +97,23 @@ fn an_extremum_keeps_the_sign_of_its_first_zero_and_takes_a_nan_of_either_sign()
         assert!(results[0].values()[2..].iter().all(|value| value.is_nan()));
         assert_eq!(results[1].values(), [0.0, 0.0, 1.0, 1.0]);
     }
+}
+
+#[test]
+fn an_ignored_target_takes_nothing_from_the_weight_of_a_class() {
+    let loss = Loss { reduction: Reduction::Sum, ignore_index: -100, smoothing: 0.0 };
+    let tensor = |shape: &[usize], dtype, values: &[f64]| {
+        Host::new(dtype, Layout::contiguous(shape), values.to_vec())
+    };
+    let inputs = [
+        tensor(&[1; 3], DType::F32, &[1.0]),
+        tensor(&[1, 3, 1], DType::F32, &[1.0, 2.0, 3.0]),
+        tensor(&[1; 3], DType::I32, &[-100.0]),
+        tensor(&[1; 3], DType::F32, &[1.0]),
+        tensor(&[3, 1], DType::F32, &[INF, 1.0, 1.0]),
+    ];
+    let case = Case::new(CrossEntropyBackward { loss }, inputs);
+    assert_eq!(on_gpu(&own_limits(), &case)[0].bits(), [0; 3]);
 }
 
 #[test]
