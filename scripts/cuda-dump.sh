@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Writes the CUDA form of the kernels, and their launches, for a list of cases. It needs no GPU and
-# builds no Burn. The folder also gets the program that runs it: see docs/gpu.md.
+# builds no Burn. The folder also gets the program that runs it: see docs/gpu-testing.md.
 #
 #     scripts/cuda-dump.sh DIR [--small] [--llvm] [--filter TEXT]...
 #

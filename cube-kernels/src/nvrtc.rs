@@ -24,7 +24,7 @@ use crate::{
 fn ptx(launch: &Launch) -> String {
     // SAFETY: this only loads NVIDIA's compiler library.
     let present = unsafe { sys::is_culib_present() };
-    assert!(present, "NVRTC is not on LD_LIBRARY_PATH: docs/gpu.md says how to get it");
+    assert!(present, "NVRTC is not on LD_LIBRARY_PATH: docs/gpu-testing.md says how to get it");
     let root = env::var("CUDA_PATH").expect("CUDA_PATH must name the folder with CUDA's include/");
     let options = CompileOptions {
         arch: Some("compute_90"),

@@ -1,4 +1,4 @@
-//! The files of one case. `docs/gpu.md` describes them.
+//! The files of one case. `docs/gpu-testing.md` describes them.
 
 use std::{fs, path::Path};
 
