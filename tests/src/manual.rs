@@ -24,6 +24,7 @@ pages! {
     devices: "../../docs/devices.md",
     examples: "../../docs/examples.md",
     gpu: "../../docs/gpu.md",
+    gpu_testing: "../../docs/gpu-testing.md",
     operators: "../../docs/operators.md",
     replay: "../../docs/replay.md",
     speed: "../../docs/speed.md",
