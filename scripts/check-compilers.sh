@@ -3,6 +3,8 @@
 # 4 and of 16, and through CubeCL's SPIR-V compiler, for which Burn is built once more.
 #
 #     scripts/check-compilers.sh [planes] [spirv]          default: both
+#
+# Mesa 22.3 crashes as it compiles some of that SPIR-V. docs/gpu-testing.md says how to get a newer one.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 export BURN_ATEN_DEVICES=wgpu CUBECL_AUTOTUNE_LEVEL=minimal

@@ -7,10 +7,12 @@ pub mod fuzz;
 mod manual;
 
 use std::{
+    collections::BTreeSet,
     env,
     fmt::Display,
     io::{self, Write},
     process::Command,
+    sync::Mutex,
     thread,
 };
 
@@ -35,11 +37,14 @@ pub fn devices_under_test() -> Vec<String> {
     }
 }
 
-/// Says that the calling test leaves out `what`, even if the test passes.
+/// Says once that the calling test leaves out `what`, even if the test passes.
 pub fn not_run(what: impl Display) {
-    let this = thread::current();
-    // The harness captures `eprintln!`, but not this.
-    writeln!(io::stderr(), "NOT RUN in {}: {what}", this.name().unwrap_or("a test")).unwrap();
+    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let line = format!("NOT RUN in {}: {what}", thread::current().name().unwrap_or("a test"));
+    if SAID.lock().unwrap().insert(line.clone()) {
+        // The harness captures `eprintln!`, but not this.
+        writeln!(io::stderr(), "{line}").unwrap();
+    }
 }
 
 /// Whether `device` has `f64`. If not, this says that the test falls back to `f32`.
