@@ -12,8 +12,9 @@ use cubecl::prelude::*;
 use super::{
     buffer::Buffer,
     geometry::{Unit, UnitExpand},
-    lanes::{reduce_lanes, rewrite_lanes},
     moves::{scatter_lanes, transpose_square},
+    reduction::reduce_lanes,
+    rowwise::rewrite_lanes,
     tile::map_elements,
 };
 use crate::formula::{Formula, Map, Reduction, Rowwise};

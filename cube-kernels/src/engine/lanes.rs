@@ -1,24 +1,20 @@
-//! The kernels of the formulas that fold each lane: see [`Traversal`].
+//! What a unit knows of its lanes before it folds them.
 
 use cubecl::prelude::*;
 
 use super::{
     buffer::Buffer,
-    cache::{Cache, is_cached},
     geometry::Unit,
-    states::{fold_lanes, push_terms, store_states},
-    team::Team,
-    tile::{Chunk, Place, first_step, read_again, read_at, read_edge, read_tile, write_slots},
+    tile::{Chunk, Place, read_at},
 };
 use crate::{
-    formula::{Fold, Lane, Reduction, Rowwise},
+    formula::Lane,
     number::{Num, num},
-    plan::Traversal,
 };
 
 /// The place of the lanes' first elements, and of their results.
 #[cube]
-fn start_of(unit: &Unit) -> Place {
+pub fn start_of(unit: &Unit) -> Place {
     Place { step: 0usize, counts: true, single: comptime!(unit.program.ragged.is_some()) }
 }
 
@@ -51,7 +47,7 @@ fn pick(
 
 /// The unit's lanes, from their first elements. A compiler drops the loads that no formula uses.
 #[cube]
-fn lanes_of(inputs: &Sequence<Buffer>, unit: &Unit, start: &Chunk) -> Sequence<Lane> {
+pub fn lanes_of(inputs: &Sequence<Buffer>, unit: &Unit, start: &Chunk) -> Sequence<Lane> {
     let lane_count = comptime!(unit.program.lanes);
     let picks = comptime!(unit.program.picks);
     let mut lanes = Sequence::<Lane>::new();
@@ -74,226 +70,6 @@ fn lanes_of(inputs: &Sequence<Buffer>, unit: &Unit, start: &Chunk) -> Sequence<L
 
 /// Whether the unit is the one that writes the results of its lanes.
 #[cube]
-fn writes_lanes(unit: &Unit) -> bool {
+pub fn writes_lanes(unit: &Unit) -> bool {
     unit.active && unit.member == 0usize && unit.part == 0usize
-}
-
-#[cube]
-pub fn reduce_lanes<F: Reduction>(
-    inputs: &Sequence<Buffer>,
-    outputs: &mut Sequence<Buffer>,
-    unit: &Unit,
-    #[comptime] formula: F,
-) {
-    let start = read_at(inputs, unit, start_of(unit));
-    let lanes = lanes_of(inputs, unit, &start);
-    let edge = read_edge(inputs, unit);
-    let mut cache = Cache::new(inputs, unit);
-    let wholes = fold_lanes::<F>(inputs, unit, &lanes, &edge, &mut cache, formula);
-    if comptime!(unit.program.traversal == Traversal::Partial) {
-        store_states::<F::Fold>(&wholes, outputs, unit);
-    } else if writes_lanes(unit) {
-        let mut values = Sequence::<Sequence<Num>>::new();
-        let mut indices = Sequence::<Sequence<usize>>::new();
-        #[unroll]
-        for lane in 0..lanes.len() {
-            let results = F::results(wholes.index(lane), lanes.index(lane), formula);
-            values.push(results.values);
-            indices.push(results.indices);
-        }
-        let slots = comptime!(unit.program.lane_output_slots());
-        let value_count = values.index(0usize).len().comptime();
-        let value_slots = comptime!((slots.0, slots.0 + value_count));
-        let index_slots = comptime!((slots.0 + value_count, slots.1));
-        write_slots::<Num>(outputs, unit, &start_of(unit), &values, value_slots);
-        write_slots::<usize>(outputs, unit, &start_of(unit), &indices, index_slots);
-    }
-}
-
-/// A lane that stays in registers between read and write.
-#[cube]
-fn rewrite_resident<F: Rowwise>(
-    inputs: &Sequence<Buffer>,
-    outputs: &mut Sequence<Buffer>,
-    unit: &Unit,
-    #[comptime] formula: F,
-) {
-    let start = read_at(inputs, unit, start_of(unit));
-    let lanes = lanes_of(inputs, unit, &start);
-    let depth = comptime!(unit.program.depth);
-    let edge = read_edge(inputs, unit);
-    let mut tile = Sequence::<Chunk>::new();
-    #[unroll]
-    for at in 0..depth {
-        // A team can have more units than its lane has chunks.
-        let wanted = unit.member + unit.team * at;
-        let step = min(wanted, unit.steps - 1usize);
-        tile.push(read_at(
-            inputs,
-            unit,
-            Place { step, counts: wanted < unit.steps, single: false },
-        ));
-    }
-    let mut team = Team::new(unit, false);
-    let mut wholes = Sequence::<F::Fold>::new();
-    #[unroll]
-    for lane in 0..lanes.len() {
-        let mut states = Sequence::<F::Fold>::new();
-        push_terms::<F>(&mut states, &tile, &lanes, lane, formula);
-        push_terms::<F>(&mut states, &edge, &lanes, lane, formula);
-        wholes.push(F::Fold::merge(&states, &mut team));
-    }
-    let statistics = conclude::<F>(&wholes, &lanes, outputs, unit, formula);
-    if unit.active {
-        write_tile::<F>(&edge, &statistics, outputs, unit, formula);
-    }
-    // The steps are counted anew, so that they take no registers while the team merges.
-    let first = select(unit.active, unit.member, unit.steps);
-    #[unroll]
-    for at in 0..depth {
-        let step = first + unit.team * at;
-        if step < unit.steps {
-            let place = Place { step, counts: true, single: false };
-            let chunk = read_again(inputs, unit, tile.index(at), place);
-            write_results::<F>(&chunk, &statistics, outputs, unit, formula);
-        }
-    }
-}
-
-/// A lane that is walked twice.
-#[cube]
-fn rewrite_streamed<F: Rowwise>(
-    inputs: &Sequence<Buffer>,
-    outputs: &mut Sequence<Buffer>,
-    unit: &Unit,
-    #[comptime] formula: F,
-) {
-    let start = read_at(inputs, unit, start_of(unit));
-    let lanes = lanes_of(inputs, unit, &start);
-    let edge = read_edge(inputs, unit);
-    let mut cache = Cache::new(inputs, unit);
-    let wholes = fold_lanes::<F>(inputs, unit, &lanes, &edge, &mut cache, formula);
-    if comptime!(unit.program.traversal == Traversal::Partial) {
-        store_states::<F::Fold>(&wholes, outputs, unit);
-    } else {
-        // What only the statistics need of the lanes is read now, and took no registers so far. A held
-        // input is not: another unit may overwrite it, and only CUDA's barrier would order the two.
-        let start = read_again(inputs, unit, &start, start_of(unit));
-        let lanes = lanes_of(inputs, unit, &start);
-        let statistics = conclude::<F>(&wholes, &lanes, outputs, unit, formula);
-        let cached_steps = comptime!(unit.program.cached_steps);
-        if unit.active {
-            write_tile::<F>(&edge, &statistics, outputs, unit, formula);
-            // Backwards, since the device's own cache still has what was read last.
-            for round in 0..unit.geometry.rounds {
-                let first = first_step(unit, unit.geometry.rounds - 1usize - round);
-                if first < unit.steps {
-                    if comptime!(cached_steps == 0) {
-                        write_tile::<F>(
-                            &read_tile(inputs, unit, first),
-                            &statistics,
-                            outputs,
-                            unit,
-                            formula,
-                        );
-                    } else if is_cached(unit, first) {
-                        write_tile::<F>(
-                            &cache.load(inputs, unit, first),
-                            &statistics,
-                            outputs,
-                            unit,
-                            formula,
-                        );
-                    } else {
-                        write_tile::<F>(
-                            &read_tile(inputs, unit, first),
-                            &statistics,
-                            outputs,
-                            unit,
-                            formula,
-                        );
-                    }
-                }
-            }
-        }
-    }
-}
-
-#[cube]
-pub fn rewrite_lanes<F: Rowwise>(
-    inputs: &Sequence<Buffer>,
-    outputs: &mut Sequence<Buffer>,
-    unit: &Unit,
-    #[comptime] formula: F,
-) {
-    if comptime!(unit.program.traversal == Traversal::Resident) {
-        rewrite_resident::<F>(inputs, outputs, unit, formula);
-    } else {
-        rewrite_streamed::<F>(inputs, outputs, unit, formula);
-    }
-}
-
-/// Gives the statistics of the unit's lanes, and writes those that the task keeps.
-#[cube]
-fn conclude<F: Rowwise>(
-    wholes: &Sequence<F::Fold>,
-    lanes: &Sequence<Lane>,
-    outputs: &mut Sequence<Buffer>,
-    unit: &Unit,
-    #[comptime] formula: F,
-) -> Sequence<F::Statistics> {
-    if comptime!(unit.program.in_place) {
-        // Other units have read elements that this one is about to overwrite.
-        sync_cube();
-    }
-    let mut statistics = Sequence::<F::Statistics>::new();
-    let mut kept = Sequence::<Sequence<Num>>::new();
-    #[unroll]
-    for lane in 0..lanes.len() {
-        let own = F::statistics(wholes.index(lane), lanes.index(lane), formula);
-        kept.push(F::kept(&own));
-        statistics.push(own);
-    }
-    if writes_lanes(unit) {
-        let slots = comptime!(unit.program.lane_output_slots());
-        write_slots::<Num>(outputs, unit, &start_of(unit), &kept, slots);
-    }
-    statistics
-}
-
-/// Writes the results of the elements of `tile`.
-#[cube]
-fn write_tile<F: Rowwise>(
-    tile: &Sequence<Chunk>,
-    statistics: &Sequence<F::Statistics>,
-    outputs: &mut Sequence<Buffer>,
-    unit: &Unit,
-    #[comptime] formula: F,
-) {
-    #[unroll]
-    for at in 0..tile.len() {
-        let chunk = tile.index(at);
-        if chunk.place.counts {
-            write_results::<F>(chunk, statistics, outputs, unit, formula);
-        }
-    }
-}
-
-#[cube]
-fn write_results<F: Rowwise>(
-    chunk: &Chunk,
-    statistics: &Sequence<F::Statistics>,
-    outputs: &mut Sequence<Buffer>,
-    unit: &Unit,
-    #[comptime] formula: F,
-) {
-    let lane_count = comptime!(unit.program.lanes);
-    let mut results = Sequence::<Sequence<Num>>::new();
-    #[unroll]
-    for k in 0..chunk.elements.len() {
-        let shared = statistics.index(k % lane_count);
-        results.push(F::element(chunk.elements.index(k), shared, formula));
-    }
-    let slots = comptime!(unit.program.output_slots());
-    write_slots::<Num>(outputs, unit, &chunk.place, &results, slots);
 }

@@ -7,6 +7,8 @@ pub mod geometry;
 mod kernel;
 mod lanes;
 mod moves;
+mod reduction;
+mod rowwise;
 mod states;
 mod team;
 mod tile;
