@@ -31,7 +31,7 @@ stubs=$CARGO_TARGET_DIR/llvm-stubs
 cargo build "${options[@]}" --lib --message-format json-render-diagnostics |
     grep -oE '/[^"]*/lib(cubecl|pliron)_llvm-[^"]*\.rlib' |
     xargs -d '\n' nm --undefined-only --quiet |
-    awk '$NF ~ /^(LLVM|cubecl_)/ && !seen[$NF]++ { print "void " $NF "(void) { abort(); }" }' >"$stubs.c"
+    awk '$2 ~ /^(LLVM|cubecl_)/ && !seen[$2]++ { print "void " $2 "(void) { abort(); }" }' >"$stubs.c"
 cc -fPIC -include stdlib.h -c "$stubs.c" -o "$stubs.o"
 
 # Builds the target $2 of kind $1, and puts it in the bundle as $3.
