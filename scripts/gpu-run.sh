@@ -17,6 +17,7 @@ reports=${REPORTS:-$here/reports}
 python=${PYTHON:-python3}
 total_seconds=560
 device=cuda
+sanitizer=''
 steps=()
 
 fail() {
@@ -70,24 +71,23 @@ find_cuda() {
 # that pass is shown as it comes, so that running out of time hides no failure.
 limited() {
     timeout --kill-after 5 "$seconds" "$@" 2>&1 | tee "$log" |
-        grep --line-buffered -vE '^(test .* ok|ok|on [a-z]+|)$'
+        grep --line-buffered -vE '^(test .* ok|ok|(on|after) [a-z_]+|)$'
     return "${PIPESTATUS[0]}"
 }
 
 suite() {
-    limited "$here/suite" --nocapture
+    # Burn then tunes its kernels for fewer sizes.
+    CUBECL_AUTOTUNE_LEVEL=minimal limited "$here/suite" --nocapture
 }
 
 # Runs some of the suite under the tool $1 of compute-sanitizer.
 sanitize() {
-    local program=''
-    [[ $device == cuda ]] && program=$(PATH=$PATH:$CUDA_PATH/bin command -v compute-sanitizer)
-    if [[ -z $program ]]; then
+    if [[ -z $sanitizer ]]; then
         skipped="it needs CUDA and compute-sanitizer"
         return
     fi
     # These tests have every plan, and none of Burn's kernels.
-    limited "$program" --tool "$1" --error-exitcode 1 "$here/suite" --nocapture gpu::plans::
+    limited "$sanitizer" --tool "$1" --error-exitcode 1 "$here/suite" --nocapture gpu::plans::
 }
 
 memcheck() { sanitize memcheck; }
@@ -111,11 +111,14 @@ if [[ $device == cuda ]]; then
     nvidia-smi --query-gpu=name,driver_version,memory.total --format=csv,noheader ||
         fail "found no NVIDIA GPU; \`run.sh wgpu\` needs none"
     find_cuda
+    sanitizer=$(PATH=$PATH:$CUDA_PATH/bin command -v compute-sanitizer)
 fi
 
 summary=()
 failures=0
-declare -A shares=([suite]=4 [memcheck]=1 [racecheck]=1 [synccheck]=1 [bench]=3)
+declare -A shares=([suite]=40 [memcheck]=10 [racecheck]=10 [synccheck]=10 [bench]=30)
+[[ -n $sanitizer ]] || shares+=([memcheck]=1 [racecheck]=1 [synccheck]=1)
+[[ $device == cuda ]] || shares[bench]=5
 left=0
 for step in "${steps[@]}"; do
     left=$((left + shares[$step]))
