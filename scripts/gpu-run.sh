@@ -34,7 +34,8 @@ for word in "$@"; do
     esac
 done
 ((${#steps[@]})) || steps=(suite memcheck racecheck synccheck bench)
-export BURN_ATEN_DEVICES=$device
+# Burn loads an optimizer's record on its default device, which the second of these names.
+export BURN_ATEN_DEVICES=$device BURN_DEVICE=$device
 mkdir -p "$reports" || exit
 
 # CubeCL reads the headers under CUDA_PATH, and NVRTC is found on the library path. The driver
