@@ -114,6 +114,8 @@ mod tests {
 
         let any = |wanted: fn(&Launch) -> bool| launches.iter().any(wanted);
         assert!(any(|each| each.wide));
+        assert!(any(|each| each.program.whole_planes && !each.program.whole_cube));
+        assert!(any(|each| each.program.traversal == Resident && each.program.depth == 3));
         assert!(any(|each| each.grid.iter().product::<u32>() as usize > each.cubes()));
         assert!(any(|each| (1..each.reduced[0].len).contains(&each.program.cached_steps)));
         assert!(any(|each| each.program.cached_steps >= each.reduced[0].len));

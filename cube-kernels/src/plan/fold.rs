@@ -55,14 +55,19 @@ impl Planner<'_> {
         if walk.across {
             launch.spacing = launch.program.units / launch.team;
         }
-        // Small tasks share one kernel, whatever their team.
-        if !self.is_small(task) && launch.spacing == 1 {
+        if self.fills_device(task) && launch.spacing == 1 {
             launch.program.whole_planes = (2..=launch.team).contains(&launch.program.plane);
             launch.program.whole_cube = launch.team == launch.program.units;
         }
         let tiles = count(&launch.reduced).div_ceil(launch.team * launch.program.depth);
         launch.rounds = tiles.div_ceil(launch.parts);
         if launch.parts > 1 { self.split(launch, words) } else { self.push(launch) }
+    }
+
+    /// Only such a task gains from a kernel of its own. The others, such as the rows that grow with each
+    /// step of decoding, share fewer kernels.
+    fn fills_device(&self, task: &Task) -> bool {
+        task.guide().layout.len() >= 2 * self.limits.busy_units
     }
 
     /// The slot whose aligned vectors can be the chunks, if the lanes are dense runs that the widest
@@ -117,11 +122,11 @@ impl Planner<'_> {
         let team = wanted.max(span / room).max(teams.least);
 
         let mut depth = (span / team).max(1);
-        if !self.is_small(task) && count(&launch.reduced) <= depth / 4 * 3 * team {
+        if self.fills_device(task) && count(&launch.reduced) <= depth / 4 * 3 * team {
             depth = depth / 4 * 3;
         }
         // A cube loads, computes and stores in turn, so a multiprocessor needs several that overlap.
-        let halved = !across && !self.is_small(task);
+        let halved = !across && self.fills_device(task);
         let units = (launch.program.units >> usize::from(halved)).max(team);
         let program = Program { traversal: Traversal::Resident, units, depth, ..launch.program };
         Some(Launch { program, team, ..launch.clone() })

@@ -97,7 +97,7 @@ fn rows_stay_in_registers_while_they_fit() {
 #[test]
 fn a_resident_row_fills_two_thirds_of_its_tiles() {
     for len in (256..=32_768).step_by(124) {
-        let Launch { program, team, .. } = only(&softmax(1), floats(&[1024, len]), &Limits::H100);
+        let Launch { program, team, .. } = only(&softmax(1), floats(&[4096, len]), &Limits::H100);
         assert!(3 * len >= 2 * team * program.depth * program.width, "{len}");
     }
 }

@@ -93,7 +93,7 @@ fn every_operator_may_overwrite_its_inputs() {
 #[test]
 fn large_inputs_take_vectors_under_the_devices_own_limits() {
     let limits = own_limits();
-    let (len, lanes) = (limits.busy_units / 128, 17);
+    let (len, lanes) = (limits.busy_units / 64, 129);
     let layouts = [
         Layout::contiguous(&[lanes, len]),
         Layout::contiguous(&[lanes, len + 3]),
