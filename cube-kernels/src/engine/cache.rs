@@ -58,18 +58,16 @@ impl Cache {
     /// Keeps the tile that starts at `first`, if there is room for it.
     pub fn store(&mut self, tile: &Sequence<Chunk>, unit: &Unit, first: usize) {
         let input_count = comptime!(unit.program.inputs);
-        if comptime!(unit.program.cached_steps > 0) {
-            if is_cached(unit, first) {
-                #[unroll]
-                for slot in 0..input_count {
-                    if comptime!(unit.program.held[slot]) {
-                        let copy = self.copies.index_mut(comptime!(unit.program.held_before(slot)));
-                        access_as(comptime!(copy.storage));
-                        #[unroll]
-                        for at in 0..tile.len() {
-                            let chunk = tile.index(at);
-                            copy.chunks[chunk.place.step] = packed::<Num>(&values_in(chunk, slot));
-                        }
+        if is_cached(unit, first) {
+            #[unroll]
+            for slot in 0..input_count {
+                if comptime!(unit.program.held[slot]) {
+                    let copy = self.copies.index_mut(comptime!(unit.program.held_before(slot)));
+                    access_as(comptime!(copy.storage));
+                    #[unroll]
+                    for at in 0..tile.len() {
+                        let chunk = tile.index(at);
+                        copy.chunks[chunk.place.step] = packed::<Num>(&values_in(chunk, slot));
                     }
                 }
             }

@@ -141,7 +141,9 @@ pub fn fold_lanes<F: Term>(
             let first = first_step(unit, round);
             if first < unit.steps {
                 let tile = read_tile(inputs, unit, first);
-                cache.store(&tile, unit, first);
+                if comptime!(unit.program.cached_steps > 0) {
+                    cache.store(&tile, unit, first);
+                }
                 absorb::<F>(&mut running, &tile, lanes, &mut alone, formula);
             }
         }

@@ -40,6 +40,10 @@ impl<B: AtenBackend> AtenBackend for Aten<B> {
         Ok(B::split(split, relabel::<Self, B>(x))?.into_iter().map(relabel::<B, Self>).collect())
     }
 
+    fn splits_at_once(split: &Split) -> bool {
+        B::splits_at_once(split)
+    }
+
     fn layout(x: &Primitive<Self>) -> Option<Layout> {
         B::layout(&relabel::<Self, B>(x.clone()))
     }
