@@ -42,7 +42,10 @@ pub fn not_run(what: impl Display) {
     static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
     let line = format!("NOT RUN in {}: {what}", thread::current().name().unwrap_or("a test"));
     if SAID.lock().unwrap().insert(line.clone()) {
-        // The harness captures `eprintln!`, but not this.
+        #[expect(
+            clippy::explicit_write,
+            reason = "the harness captures `eprintln!`, but not this"
+        )]
         writeln!(io::stderr(), "{line}").unwrap();
     }
 }
