@@ -42,10 +42,6 @@ fn moves_128_bits(ptx: &str, prefix: &str) -> bool {
     instructions.any(|instruction| forms.iter().any(|form| instruction.ends_with(form)))
 }
 
-fn dense(shape: &[usize], dtype: DType) -> Tensor {
-    Tensor { layout: Layout::contiguous(shape), dtype }
-}
-
 fn launches(call: &Call, inputs: &[Tensor]) -> Vec<Launch> {
     Plan::new(call, inputs, &Limits::H100).unwrap().launches
 }
@@ -80,7 +76,7 @@ fn every_operator_compiles_and_moves_128_bits_at_a_time() {
         }
         for sample in samples {
             let inputs: Vec<_> =
-                sample.inputs.iter().map(|x| dense(&x.spec.shape, x.spec.dtype)).collect();
+                sample.inputs.iter().map(|x| Tensor::dense(&x.spec.shape, x.spec.dtype)).collect();
             let is_new =
                 |launch: &Launch| compiled.insert((launch.kernel.clone(), launch.program, dtype));
             for launch in launches(&sample.call, &inputs).into_iter().filter(is_new) {
@@ -112,7 +108,7 @@ fn every_traversal_moves_128_bits_at_a_time() {
     ];
     for dtype in [DType::F32, DType::F16, DType::F64] {
         for (shape, dim) in walks {
-            let (x, dims) = ([dense(&shape, dtype)], DimSet::one(dim));
+            let (x, dims) = ([Tensor::dense(&shape, dtype)], DimSet::one(dim));
             launches(&Softmax { dim, form: SoftmaxForm::Plain, dtype }.into(), &x)
                 .iter()
                 .for_each(check_wide);
@@ -133,6 +129,8 @@ fn the_kernels_without_vectors_compile() {
         let transposed = Tensor { layout: Layout::new(&[512, 512], &[1, 512], 0), dtype };
         assert!(ptx(&launches(&RowMajorCopy.into(), &[transposed])[0]).contains("st.shared"));
         let call = Extrema { dims: DimSet::one(1), side: None, nans_tie: false }.into();
-        assert!(ptx(&launches(&call, &[dense(&[4096, 1001], dtype)])[0]).contains("ld.global"));
+        assert!(
+            ptx(&launches(&call, &[Tensor::dense(&[4096, 1001], dtype)])[0]).contains("ld.global")
+        );
     }
 }

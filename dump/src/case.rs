@@ -57,10 +57,6 @@ pub fn name_of(dtype: DType) -> String {
     format!("{dtype:?}").to_lowercase()
 }
 
-pub fn dense(shape: &[usize], dtype: DType) -> Tensor {
-    Tensor { layout: Layout::contiguous(shape), dtype }
-}
-
 /// Rows that start `pitch` apart, as CubeCL allocates them on CUDA.
 pub fn padded(rows: usize, len: usize, pitch: usize, dtype: DType) -> Tensor {
     Tensor { layout: Layout::new(&[rows, len], &[pitch as isize, 1], 0), dtype }
@@ -71,15 +67,16 @@ fn call_of(operator: &str, x: Tensor, dim: Option<usize>) -> (Call, Vec<Tensor>)
     let (dtype, shape) = (x.dtype, x.layout.shape.clone());
     let dims: DimSet = dim.map_or_else(|| (0..2).collect(), DimSet::one);
     let dim = dim.unwrap_or_default();
-    let like_x = || dense(&shape, dtype);
-    let weight = || dense(&shape[1..], dtype);
-    let per_lane = |dtype| dense(&dims.collapse(&shape), dtype);
+    let like_x = || Tensor::dense(&shape, dtype);
+    let weight = || Tensor::dense(&shape[1..], dtype);
+    let per_lane = |dtype| Tensor::dense(&dims.collapse(&shape), dtype);
     // Cross entropy takes its classes along the middle one of three dims.
     let logits = |Tensor { layout, dtype }| Tensor {
         layout: Layout::new(&[shape[0], shape[1], 1], &[layout.strides[0], 1, 1], layout.offset),
         dtype,
     };
-    let (targets, one) = (dense(&[shape[0], 1, 1], DType::I64), |dtype| dense(&[1; 3], dtype));
+    let (targets, one) =
+        (Tensor::dense(&[shape[0], 1, 1], DType::I64), |dtype| Tensor::dense(&[1; 3], dtype));
 
     let softmax = |form| Softmax { dim, form, dtype }.into();
     let softmax_backward = |form| SoftmaxBackward { dim, form, dtype }.into();

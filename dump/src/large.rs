@@ -6,7 +6,7 @@ use burn_aten_ops::{
     shape::Layout,
 };
 
-use crate::case::{Case, dense, padded};
+use crate::case::{Case, padded};
 
 const ELEMENTS: usize = 1 << 28;
 const SIDE: usize = ELEMENTS.isqrt();
@@ -56,14 +56,14 @@ pub fn cases() -> Vec<Case> {
     for &(operator, dtypes, lens) in ALONG_ROWS {
         for &dtype in dtypes {
             for &len in lens {
-                let x = dense(&[ELEMENTS / len, len], dtype);
+                let x = Tensor::dense(&[ELEMENTS / len, len], dtype);
                 cases.push(Case::new(operator, &len.to_string(), x, Some(1)));
             }
         }
     }
     for &(operator, dtypes, label, dim) in ON_A_SQUARE {
         for &dtype in dtypes {
-            cases.push(Case::new(operator, label, dense(&[SIDE; 2], dtype), dim));
+            cases.push(Case::new(operator, label, Tensor::dense(&[SIDE; 2], dtype), dim));
         }
     }
     for &dtype in BOTH {

@@ -6,7 +6,7 @@ use burn_aten_ops::{
     shape::Layout,
 };
 
-use crate::case::{Case, dense, padded};
+use crate::case::{Case, padded};
 
 /// An H100 with one multiprocessor, which a few cubes keep busy.
 const SMALL: Limits = Limits { busy_units: Limits::UNITS_PER_MULTIPROCESSOR, ..Limits::H100 };
@@ -16,7 +16,7 @@ fn along(operator: &str, label: &str, x: Tensor, dim: Option<usize>) -> Case {
 }
 
 fn rows(operator: &str, dtype: DType, count: usize, len: usize) -> Case {
-    along(operator, &len.to_string(), dense(&[count, len], dtype), Some(1))
+    along(operator, &len.to_string(), Tensor::dense(&[count, len], dtype), Some(1))
 }
 
 fn padded_rows(operator: &str, count: usize, len: usize) -> Case {
@@ -25,7 +25,7 @@ fn padded_rows(operator: &str, count: usize, len: usize) -> Case {
 }
 
 fn columns(operator: &str, len: usize, count: usize) -> Case {
-    along(operator, &format!("{len}_dim0"), dense(&[len, count], BF16), Some(0))
+    along(operator, &format!("{len}_dim0"), Tensor::dense(&[len, count], BF16), Some(0))
 }
 
 fn transpose(dtype: DType, rows: usize, len: usize) -> Case {
@@ -71,7 +71,7 @@ pub fn cases() -> Vec<Case> {
         rows("norm3", F16, 70, 64),
         rows("crossentropy", BF16, 9, 1001),
         // One lane in several parts.
-        along("argmax", "all", dense(&[301, 333], BF16), None),
+        along("argmax", "all", Tensor::dense(&[301, 333], BF16), None),
         under(no_cache, "split", rows("softmax", F32, 1, 70_001)),
         // Lanes side by side.
         columns("softmax", 24, 264),

@@ -5,12 +5,29 @@ use cubecl::prelude::*;
 use super::{
     buffer::Buffer,
     geometry::Unit,
-    tile::{Chunk, Place, read_at},
+    tile::{Chunk, Place, read_at, read_edge},
 };
 use crate::{
     formula::Lane,
     number::{Num, num},
 };
+
+/// What every kernel that folds reads before its tiles.
+#[derive(CubeType)]
+pub struct Opening {
+    /// The lanes' first elements.
+    pub start: Chunk,
+    pub lanes: Sequence<Lane>,
+    /// See [`read_edge`].
+    pub edge: Sequence<Chunk>,
+}
+
+#[cube]
+pub fn read_opening(inputs: &Sequence<Buffer>, unit: &Unit) -> Opening {
+    let start = read_at(inputs, unit, start_of(unit));
+    let lanes = lanes_of(inputs, unit, &start);
+    Opening { start, lanes, edge: read_edge(inputs, unit) }
+}
 
 /// The place of the lanes' first elements, and of their results.
 #[cube]

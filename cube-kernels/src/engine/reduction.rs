@@ -6,9 +6,9 @@ use super::{
     buffer::Buffer,
     cache::Cache,
     geometry::Unit,
-    lanes::{lanes_of, start_of, writes_lanes},
+    lanes::{read_opening, start_of, writes_lanes},
     states::{fold_lanes, store_states},
-    tile::{read_at, read_edge, write_slots},
+    tile::write_slots,
 };
 use crate::{formula::Reduction, number::Num, plan::Traversal};
 
@@ -19,19 +19,17 @@ pub fn reduce_lanes<F: Reduction>(
     unit: &Unit,
     #[comptime] formula: F,
 ) {
-    let start = read_at(inputs, unit, start_of(unit));
-    let lanes = lanes_of(inputs, unit, &start);
-    let edge = read_edge(inputs, unit);
+    let opening = read_opening(inputs, unit);
     let mut cache = Cache::new(inputs, unit);
-    let wholes = fold_lanes::<F>(inputs, unit, &lanes, &edge, &mut cache, formula);
+    let wholes = fold_lanes::<F>(inputs, unit, &opening, &mut cache, formula);
     if comptime!(unit.program.traversal == Traversal::Partial) {
         store_states::<F::Fold>(&wholes, outputs, unit);
     } else if writes_lanes(unit) {
         let mut values = Sequence::<Sequence<Num>>::new();
         let mut indices = Sequence::<Sequence<usize>>::new();
         #[unroll]
-        for lane in 0..lanes.len() {
-            let results = F::results(wholes.index(lane), lanes.index(lane), formula);
+        for lane in 0..opening.lanes.len() {
+            let results = F::results(wholes.index(lane), opening.lanes.index(lane), formula);
             values.push(results.values);
             indices.push(results.indices);
         }

@@ -6,10 +6,10 @@ use super::{
     buffer::Buffer,
     cache::{Cache, is_cached},
     geometry::Unit,
-    lanes::{lanes_of, start_of, writes_lanes},
+    lanes::{lanes_of, read_opening, start_of, writes_lanes},
     states::{fold_lanes, push_terms, store_states},
     team::Team,
-    tile::{Chunk, Place, first_step, read_again, read_at, read_edge, read_tile, write_slots},
+    tile::{Chunk, Place, first_step, read_again, read_at, read_tile, write_slots},
 };
 use crate::{
     formula::{Fold, Lane, Rowwise},
@@ -25,10 +25,8 @@ fn rewrite_resident<F: Rowwise>(
     unit: &Unit,
     #[comptime] formula: F,
 ) {
-    let start = read_at(inputs, unit, start_of(unit));
-    let lanes = lanes_of(inputs, unit, &start);
+    let opening = read_opening(inputs, unit);
     let depth = comptime!(unit.program.depth);
-    let edge = read_edge(inputs, unit);
     let mut tile = Sequence::<Chunk>::new();
     #[unroll]
     for at in 0..depth {
@@ -41,15 +39,15 @@ fn rewrite_resident<F: Rowwise>(
     let mut team = Team::new(unit, false);
     let mut wholes = Sequence::<F::Fold>::new();
     #[unroll]
-    for lane in 0..lanes.len() {
+    for lane in 0..opening.lanes.len() {
         let mut states = Sequence::<F::Fold>::new();
-        push_terms::<F>(&mut states, &tile, &lanes, lane, formula);
-        push_terms::<F>(&mut states, &edge, &lanes, lane, formula);
+        push_terms::<F>(&mut states, &tile, &opening.lanes, lane, formula);
+        push_terms::<F>(&mut states, &opening.edge, &opening.lanes, lane, formula);
         wholes.push(F::Fold::merge(&states, &mut team));
     }
-    let statistics = conclude::<F>(&wholes, &lanes, outputs, unit, formula);
+    let statistics = conclude::<F>(&wholes, &opening.lanes, outputs, unit, formula);
     if unit.active {
-        write_tile::<F>(&edge, &statistics, outputs, unit, formula);
+        write_tile::<F>(&opening.edge, &statistics, outputs, unit, formula);
     }
     // The steps are counted anew, so that they take no registers while the team merges.
     let first = select(unit.active, unit.member, unit.steps);
@@ -72,22 +70,20 @@ fn rewrite_streamed<F: Rowwise>(
     unit: &Unit,
     #[comptime] formula: F,
 ) {
-    let start = read_at(inputs, unit, start_of(unit));
-    let lanes = lanes_of(inputs, unit, &start);
-    let edge = read_edge(inputs, unit);
+    let opening = read_opening(inputs, unit);
     let mut cache = Cache::new(inputs, unit);
-    let wholes = fold_lanes::<F>(inputs, unit, &lanes, &edge, &mut cache, formula);
+    let wholes = fold_lanes::<F>(inputs, unit, &opening, &mut cache, formula);
     if comptime!(unit.program.traversal == Traversal::Partial) {
         store_states::<F::Fold>(&wholes, outputs, unit);
     } else {
         // What only the statistics need of the lanes is read now, and took no registers so far. A held
         // input is not: another unit may overwrite it, and only CUDA's barrier would order the two.
-        let start = read_again(inputs, unit, &start, start_of(unit));
+        let start = read_again(inputs, unit, &opening.start, start_of(unit));
         let lanes = lanes_of(inputs, unit, &start);
         let statistics = conclude::<F>(&wholes, &lanes, outputs, unit, formula);
         let cached_steps = comptime!(unit.program.cached_steps);
         if unit.active {
-            write_tile::<F>(&edge, &statistics, outputs, unit, formula);
+            write_tile::<F>(&opening.edge, &statistics, outputs, unit, formula);
             // Backwards, since the device's own cache still has what was read last.
             for round in 0..unit.geometry.rounds {
                 let first = first_step(unit, unit.geometry.rounds - 1usize - round);

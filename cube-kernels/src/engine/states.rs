@@ -8,6 +8,7 @@ use super::{
     buffer::{Buffer, read_element, write_element},
     cache::Cache,
     geometry::Unit,
+    lanes::Opening,
     team::Team,
     tile::{Chunk, first_step, read_tile},
 };
@@ -93,11 +94,11 @@ fn absorb<F: Term>(
 pub fn fold_lanes<F: Term>(
     inputs: &Sequence<Buffer>,
     unit: &Unit,
-    lanes: &Sequence<Lane>,
-    edge: &Sequence<Chunk>,
+    opening: &Opening,
     cache: &mut Cache,
     #[comptime] formula: F,
 ) -> Sequence<F::Fold> {
+    let lanes = &opening.lanes;
     let lane_count = comptime!(unit.program.lanes);
     let word_count = comptime!(F::Fold::WORDS);
     let mut alone = Team::new(unit, true);
@@ -148,7 +149,7 @@ pub fn fold_lanes<F: Term>(
             }
         }
         if comptime!(unit.program.ragged.is_some()) {
-            absorb::<F>(&mut running, edge, lanes, &mut alone, formula);
+            absorb::<F>(&mut running, &opening.edge, lanes, &mut alone, formula);
         }
     }
     // Units took different paths above, and must be together again to shuffle.

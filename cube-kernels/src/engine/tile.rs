@@ -128,7 +128,8 @@ pub fn values_in(chunk: &Chunk, #[comptime] slot: usize) -> Sequence<Num> {
     values
 }
 
-/// `chunk`, which lies at `place`, with the inputs that are not held read again. Until now they needed no registers.
+/// `chunk`, which lies at `place`, with the inputs that are not held read again. Until now they
+/// needed no registers.
 #[cube]
 pub fn read_again(inputs: &Sequence<Buffer>, unit: &Unit, chunk: &Chunk, place: Place) -> Chunk {
     let input_count = comptime!(unit.program.inputs);

@@ -43,6 +43,13 @@ pub struct Tensor {
     pub dtype: DType,
 }
 
+impl Tensor {
+    /// A row-major tensor.
+    pub fn dense(shape: &[usize], dtype: DType) -> Self {
+        Self { layout: Layout::contiguous(shape), dtype }
+    }
+}
+
 /// Everything that a call does on a device.
 ///
 /// Buffers are numbered: first the inputs', then the new ones.

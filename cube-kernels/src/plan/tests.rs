@@ -24,12 +24,8 @@ const Y: usize = 1;
 const COPY: Call = Call::RowMajorCopy(RowMajorCopy);
 const DEVICES: [Limits; 2] = [Limits::WEBGPU, Limits::H100];
 
-fn dense(shape: &[usize], dtype: DType) -> Tensor {
-    Tensor { layout: Layout::contiguous(shape), dtype }
-}
-
 fn floats(shape: &[usize]) -> Tensor {
-    dense(shape, DType::F32)
+    Tensor::dense(shape, DType::F32)
 }
 
 fn viewed(x: Tensor, view: &View) -> Tensor {
@@ -50,7 +46,8 @@ fn samples(problem: &Problem) -> Vec<Sample> {
 }
 
 fn plan_of(sample: &Sample, limits: &Limits) -> Checked<Plan> {
-    let inputs: Vec<_> = sample.inputs.iter().map(|x| dense(&x.spec.shape, x.spec.dtype)).collect();
+    let inputs: Vec<_> =
+        sample.inputs.iter().map(|x| Tensor::dense(&x.spec.shape, x.spec.dtype)).collect();
     Plan::new(&sample.call, &inputs, limits)
 }
 
@@ -105,7 +102,8 @@ fn a_resident_row_fills_two_thirds_of_its_tiles() {
 #[test]
 fn longer_rows_stay_in_shared_memory_while_a_third_fits() {
     let plan = |len| {
-        let program = only(&softmax(1), dense(&[1024, len], DType::BF16), &Limits::H100).program;
+        let program =
+            only(&softmax(1), Tensor::dense(&[1024, len], DType::BF16), &Limits::H100).program;
         (program.units, (program.cached_steps * program.width).min(len))
     };
     assert_eq!([50_257, 100_000].map(plan), [(512, 50_257), (1024, 100_000)]);
@@ -136,7 +134,7 @@ fn a_result_overwrites_an_input_only_where_that_is_safe() {
     assert!(overwrites(&Activate(Activation::Silu).into(), &[x()], 0));
     assert!(overwrites(&softmax(1), &[x()], 0));
     // Another dtype, another layout, a lane in several parts, and an input that is read again.
-    assert!(!overwrites(&softmax(1), &[dense(&[1001, 1001], DType::F16)], 0));
+    assert!(!overwrites(&softmax(1), &[Tensor::dense(&[1001, 1001], DType::F16)], 0));
     assert!(!overwrites(&COPY, &[viewed(x(), &View::Permute([1, 0][..].into()))], 0));
     assert!(!overwrites(&softmax(0), &[floats(&[1 << 24])], 0));
     for weight_grad in [false, true] {
@@ -181,7 +179,7 @@ fn loads_have_128_bits_where_aligned_and_as_many_values_where_not() {
         (DType::F32, 8190, 2, 16),
         (DType::F32, 8191, 1, 16),
     ] {
-        let program = only(&argmax(1), dense(&[4096, len], dtype), &limits).program;
+        let program = only(&argmax(1), Tensor::dense(&[4096, len], dtype), &limits).program;
         assert_eq!((program.width, program.width * program.depth), (width, values));
     }
     let silu = Activate(Activation::Silu).into();
@@ -212,7 +210,7 @@ fn a_device_without_narrow_addresses_gets_wide_ones() {
 
 #[test]
 fn addresses_are_wide_only_where_they_must_be() {
-    let bytes = |len| dense(&[len], DType::U8);
+    let bytes = |len| Tensor::dense(&[len], DType::U8);
     assert!(!launches(&argmax(0), bytes(1 << 31), &Limits::H100)[0].wide);
     assert!(launches(&argmax(0), bytes(1 << 33), &Limits::H100)[0].wide);
     let refusal = Plan::new(&argmax(0), &[bytes(1 << 33)], &Limits::WEBGPU);

@@ -167,16 +167,19 @@ pub fn folds(case: &Case) -> bool {
     launches.iter().any(|launch| matches!(launch.program.traversal, Resident | Streamed | Partial))
 }
 
-/// One sample of each operator. Compiling a kernel takes far longer than running it.
-pub fn some_samples(x: &Host) -> Vec<Case> {
-    let mut cases: Vec<_> = samples(x).into_iter().rev().collect();
+/// The last case of each operator. Compiling a kernel takes far longer than running it.
+fn one_of_each(cases: impl DoubleEndedIterator<Item = Case>) -> Vec<Case> {
+    let mut cases: Vec<_> = cases.rev().collect();
     cases.dedup_by_key(|case| case.call.variant());
     cases
 }
 
+/// One sample of each operator.
+pub fn some_samples(x: &Host) -> Vec<Case> {
+    one_of_each(samples(x).into_iter())
+}
+
 /// One sample of each operator that folds.
 pub fn some_folds(x: &Host) -> Vec<Case> {
-    let mut cases: Vec<_> = samples(x).into_iter().rev().filter(folds).collect();
-    cases.dedup_by_key(|case| case.call.variant());
-    cases
+    one_of_each(samples(x).into_iter().filter(folds))
 }
