@@ -7,6 +7,5 @@ pub mod extremum;
 pub mod moments;
 pub mod powers;
 pub mod softmax;
-pub mod squares;
 pub mod sum;
 pub mod whole_powers;

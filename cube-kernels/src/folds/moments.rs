@@ -2,7 +2,7 @@
 
 use cubecl::prelude::*;
 
-use super::squares::Squares;
+use super::whole_powers::{WholePowers, squares};
 use crate::{
     engine::Team,
     formula::Fold,
@@ -20,7 +20,7 @@ pub struct Moments {
     /// `Σ y`, if the squares have a dot product.
     pub other: Num,
     /// Those of `x - mean`.
-    pub squares: Squares,
+    pub squares: WholePowers,
     /// Whether this is the state of one element, whose squares are therefore 0.
     #[cube(comptime)]
     pub is_single: bool,
@@ -28,14 +28,14 @@ pub struct Moments {
 
 #[cube]
 impl Fold for Moments {
-    const WORDS: usize = 3 + Squares::WORDS;
+    const WORDS: usize = 3 + WholePowers::WORDS;
 
     fn masked(state: &Self, counts: bool) -> Self {
         Moments {
             count: select(counts, state.count, num(0.0)),
             mean: state.mean,
             other: select(counts, state.other, num(0.0)),
-            squares: Squares::masked(&state.squares, counts),
+            squares: WholePowers::masked(&state.squares, counts),
             is_single: comptime!(state.is_single),
         }
     }
@@ -63,27 +63,20 @@ impl Fold for Moments {
         }
         let mean = team.sum(own_mean);
 
-        let mut parts = Sequence::<Squares>::new();
+        let mut parts = Sequence::<WholePowers>::new();
         #[unroll]
         for k in 0..states.len() {
             let state = states.index(k);
-            let scale = state.mean - mean;
-            parts.push(Squares {
-                scale,
-                sum: state.count,
-                dot: state.other,
-                counts: true,
-                has_dot,
-            });
+            parts.push(squares(state.mean - mean, state.count, state.other, has_dot));
             if comptime!(!state.is_single) {
                 parts.push(state.squares.clone());
             }
         }
-        Moments { count, mean, other, squares: Squares::merge(&parts, team), is_single: false }
+        Moments { count, mean, other, squares: WholePowers::merge(&parts, team), is_single: false }
     }
 
     fn save(state: &Self) -> Sequence<Bits> {
-        let mut words = Squares::save(&state.squares);
+        let mut words = WholePowers::save(&state.squares);
         words.push(Bits::reinterpret(state.count));
         words.push(Bits::reinterpret(state.mean));
         words.push(Bits::reinterpret(state.other));
@@ -91,12 +84,12 @@ impl Fold for Moments {
     }
 
     fn load(words: &Sequence<Bits>, like: &Self) -> Self {
-        let after = comptime!(Squares::WORDS);
+        let after = comptime!(WholePowers::WORDS);
         Moments {
             count: Num::reinterpret(words[after]),
             mean: Num::reinterpret(words[after + 1]),
             other: Num::reinterpret(words[after + 2]),
-            squares: Squares::load(words, &like.squares),
+            squares: WholePowers::load(words, &like.squares),
             is_single: false,
         }
     }

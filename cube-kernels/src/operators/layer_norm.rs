@@ -13,7 +13,7 @@ use super::{
     prelude::*,
 };
 use crate::{
-    folds::{moments::Moments, squares::Squares},
+    folds::{moments::Moments, whole_powers::squares},
     number::fenced,
 };
 
@@ -58,13 +58,7 @@ impl Centering for Mean {
             count: num(1.0),
             mean: Self::deviation(x, halved(first), num(0.0)),
             other: y,
-            squares: Squares {
-                scale: num(0.0),
-                sum: num(0.0),
-                dot: num(0.0),
-                counts: true,
-                has_dot,
-            },
+            squares: squares(num(0.0), num(0.0), num(0.0), has_dot),
             is_single: true,
         }
     }

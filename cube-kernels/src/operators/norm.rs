@@ -10,7 +10,7 @@ use crate::{
     folds::{
         powers::{Power, Powers},
         sum::Total,
-        whole_powers::{MOST_POWER, WholePowers},
+        whole_powers::{MOST_POWER, WholePowers, power_of},
     },
     math::{exponential, irregular_logarithm, log_ratio, logarithm, modulus, whole_power},
     number::{inverse_binade, is_infinite, zero_times},
@@ -150,12 +150,7 @@ impl Term for Whole {
     type Fold = WholePowers;
 
     fn term(element: &Element, _lane: &Lane, #[comptime] this: Self) -> WholePowers {
-        WholePowers {
-            scale: magnitude(element, this.complex),
-            sum: num(1.0),
-            counts: true,
-            power: comptime!(this.p),
-        }
+        power_of(magnitude(element, this.complex), this.p)
     }
 }
 

@@ -6,7 +6,7 @@ use burn_aten_ops::shape::DimSet;
 
 use super::prelude::*;
 use crate::{
-    folds::{squares::Squares, sum::Totals},
+    folds::{sum::Totals, whole_powers::WholePowers},
     formula::{Fold, Formula},
     number::{inverse_binade, root_binade},
 };
@@ -44,7 +44,7 @@ pub struct Spread {
     pub origin: Num,
     pub offset: Num,
     /// Those of the deviations, and their dot product with `y`.
-    pub squares: Squares,
+    pub squares: WholePowers,
     /// `Σ y` if the mean is subtracted, and else 0.
     pub other: Num,
 }

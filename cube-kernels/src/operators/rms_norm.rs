@@ -6,7 +6,7 @@ use super::{
     normalization::{Centering, Routine, Spread},
     prelude::*,
 };
-use crate::folds::squares::Squares;
+use crate::folds::whole_powers::{WholePowers, squares};
 
 impl Lower for RmsNorm {
     fn lower(&self, planner: &mut Planner, inputs: &[Operand], outputs: &[Operand]) -> Checked<()> {
@@ -30,13 +30,13 @@ impl Centering for Uncentered {
     const SUBTRACTS_MEAN: bool = false;
     const GAIN: f64 = 1.0;
 
-    type Fold = Squares;
+    type Fold = WholePowers;
 
-    fn state(x: Num, _first: Num, y: Num, #[comptime] has_dot: bool) -> Squares {
-        Squares { scale: x, sum: num(1.0), dot: y, counts: true, has_dot }
+    fn state(x: Num, _first: Num, y: Num, #[comptime] has_dot: bool) -> WholePowers {
+        squares(x, num(1.0), y, has_dot)
     }
 
-    fn spread(whole: &Squares, _first: Num) -> Spread {
+    fn spread(whole: &WholePowers, _first: Num) -> Spread {
         Spread { origin: num(0.0), offset: num(0.0), squares: whole.clone(), other: num(0.0) }
     }
 
