@@ -14,10 +14,11 @@
 //! assert_eq!(refusal.to_string(), "glu: the size of dim 1 must be even, but is 3");
 //! ```
 //!
-//! # Three ways in
+//! # Four ways in
 //!
 //! - **Functions** on an ordinary `Tensor`, listed below, and the modules of [`nn`].
 //! - **The [`decorator`]**, a backend that hands Burn's own calls to the same kernels.
+//! - **`export`**, behind the feature of that name, which runs and trains a model that PyTorch saved.
 //! - **The [`registry`]**, which finds operators by PyTorch name and calls them on boxed values.
 //!
 //! # What holds for every function
@@ -33,21 +34,26 @@
 //! - Where the rank changes, the new one is inferred from how the result is used. A call that
 //!   gives another rank is refused.
 
+#[macro_use]
+mod operators;
+
 mod adapters;
 #[cfg(feature = "autodiff")]
 mod autodiff;
+mod composite;
 mod dispatch;
 mod dtype;
 mod extension;
 mod markers;
 mod memory;
-mod operators;
 mod raw;
 
 pub mod checked;
 #[cfg(feature = "cuda")]
 pub mod cuda;
 pub mod decorator;
+#[cfg(feature = "export")]
+pub mod export;
 #[cfg(feature = "remote")]
 pub mod host;
 pub mod nn;

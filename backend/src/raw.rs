@@ -2,6 +2,8 @@
 
 mod data;
 mod grad;
+mod making;
+mod stock;
 mod view;
 
 use burn::{
@@ -179,7 +181,7 @@ impl Raw {
         Ok((dispatch::call(call, tensors, out.map(|out| out.tensor))?, results))
     }
 
-    fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.spec.shape.iter().product()
     }
 
@@ -190,7 +192,7 @@ impl Raw {
 
     /// The elements in one dim. Burn's own operators get tensors in this form, since Flex
     /// misreads strided tensors of rank 9 and up.
-    fn flat(self) -> Checked<Self> {
+    pub(crate) fn flat(self) -> Checked<Self> {
         let view = View::Reshape(smallvec![self.len()]);
         self.view(&view)
     }

@@ -1,4 +1,4 @@
-//! The `burn-aten` command. Its subcommands are `replay` and `serve`.
+//! The `burn-aten` command. Its subcommands are `run`, `inspect`, `replay` and `serve`.
 //!
 //! The library behind it serves this project's own programs and tests, and may change in any release.
 
@@ -6,6 +6,8 @@
 pub mod device;
 #[doc(hidden)]
 pub mod exit;
+#[doc(hidden)]
+pub mod exported;
 #[doc(hidden)]
 pub mod replay;
 #[cfg(feature = "remote")]

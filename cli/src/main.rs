@@ -4,13 +4,19 @@ use std::process::ExitCode;
 
 #[cfg(feature = "remote")]
 use burn_aten_cli::serve;
-use burn_aten_cli::{exit, replay};
+use burn_aten_cli::{
+    exit,
+    exported::{inspect, run},
+    replay,
+};
 use clap::Parser;
 
-/// PyTorch's operators on Burn's devices.
+/// PyTorch's models and operators on Burn's devices.
 #[derive(Parser)]
 #[command(name = "burn-aten", version)]
 enum Command {
+    Run(run::Args),
+    Inspect(inspect::Args),
     Replay(replay::Args),
     #[cfg(feature = "remote")]
     Serve(serve::Args),
@@ -18,6 +24,8 @@ enum Command {
 
 fn main() -> ExitCode {
     exit::run(|| match Command::parse() {
+        Command::Run(args) => run::run(&args),
+        Command::Inspect(args) => inspect::run(&args),
         Command::Replay(args) => replay::run(&args),
         #[cfg(feature = "remote")]
         Command::Serve(args) => serve::run(&args),

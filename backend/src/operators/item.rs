@@ -38,7 +38,7 @@ rows! { ATEN;
 }
 
 /// Reads the only element as an `E`, which must be of the tensor's kind.
-pub(super) fn read<E: Element>(x: Raw) -> Checked<E> {
+pub(crate) fn read<E: Element>(x: Raw) -> Checked<E> {
     check::item(&x.shape())?;
     let dtype = x.dtype();
     let data = x.into_data()?;

@@ -91,11 +91,8 @@ functions! {
 }
 
 rows! { ATEN;
-    "linear.default" (input: Raw, weight: Raw, bias: Option<Raw> = NONE) => {
-        same_dtype(&input, "weight", &weight)?;
-        bias.iter().try_for_each(|bias| same_dtype(&input, "bias", bias))?;
-        affine(input, weight, bias, true)
-    };
+    "linear.default" (input: Raw, weight: Raw, bias: Option<Raw> = NONE)
+        => torch_linear(input, weight, bias);
     "matmul.default" (this: Raw, other: Raw) => plain(this, "other", other);
     "mm.default" (this: Raw, mat2: Raw) => of_rank::<2>(this, mat2);
     "bmm.default" (this: Raw, mat2: Raw) => of_rank::<3>(this, mat2);
@@ -110,6 +107,12 @@ fn same_dtype(first: &Raw, argument: &'static str, x: &Raw) -> Checked<()> {
         &x.shape(),
         check::float("the first operand", first.dtype())?,
     )
+}
+
+pub(crate) fn torch_linear(x: Raw, weight: Raw, bias: Option<Raw>) -> Checked<Raw> {
+    same_dtype(&x, "weight", &weight)?;
+    bias.iter().try_for_each(|bias| same_dtype(&x, "bias", bias))?;
+    affine(x, weight, bias, true)
 }
 
 fn plain(a: Raw, argument: &'static str, b: Raw) -> Checked<Raw> {

@@ -28,6 +28,6 @@ rows! { "burn_aten.";
     "rotary" (x: Raw, cos: Raw, sin: Raw) => run(x, cos, sin);
 }
 
-fn run(x: Raw, cos: Raw, sin: Raw) -> Checked<Raw> {
+pub(crate) fn run(x: Raw, cos: Raw, sin: Raw) -> Checked<Raw> {
     Raw::call(Rotary { inverse: false }, [x, cos.detach(), sin.detach()], None)
 }

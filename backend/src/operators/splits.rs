@@ -128,7 +128,7 @@ fn pieces(x: AnyTensor, cut: impl Fn(Raw) -> Checked<Vec<Raw>>) -> Checked<Vec<A
     Ok(cut(re)?.into_iter().map(|re| AnyTensor::from_raw(re, im.next())).collect())
 }
 
-fn positions(x: Raw, dim: impl Index) -> Checked<Vec<Raw>> {
+pub(crate) fn positions(x: Raw, dim: impl Index) -> Checked<Vec<Raw>> {
     let (split, reshape) = Split::unbind(&x.shape(), dim)?;
     x.split(&split)?.into_iter().map(|piece| piece.view(&reshape)).collect()
 }

@@ -2,10 +2,11 @@
 
 use std::slice;
 
-use burn_aten_ops::{Approximate, Checked, DType, shape::MemoryFormat};
+use burn::tensor::Device;
+use burn_aten_ops::{Approximate, Checked, DType, ErrorKind, shape::MemoryFormat};
 
-use super::{AnyTensor, Type, Value, names::shortened};
-use crate::{operators::slices::narrow_start, raw::Raw};
+use super::{AnyTensor, Number, Type, Value, names::shortened};
+use crate::{composite::operand::Operand, operators::slices::narrow_start, raw::Raw};
 
 /// The default of an optional parameter.
 pub(crate) const NONE: Value = Value::None;
@@ -52,11 +53,46 @@ arguments! {
     MemoryFormat: Type::Str, |name| { Value::Str(word) => shortened(&word).parse() }
     AnyTensor: Type::Tensor, |name| { Value::Tensor(x) => Ok(x) }
     Raw: Type::Tensor, |name| { Value::Tensor(x) => x.into_real(name) }
+    String: Type::Str, |name| { Value::Str(text) => Ok(shortened(&text)) }
+    // An integer comes first, since it would pass for the others.
+    Number: Type::Int.or(Type::Float).or(Type::Bool), |name| {
+        Value::Int(value) => Ok(Number::Int(value)),
+        Value::Float(value) => Ok(Number::Float(value)),
+        Value::Bool(value) => Ok(Number::Bool(value))
+    }
+    Operand: Type::Tensor.or(Number::ty()), |name| {
+        Value::Tensor(x) => x.into_real(name).map(Operand::Tensor),
+        number @ (Value::Int(_) | Value::Float(_) | Value::Bool(_))
+            => Number::take(name, number).map(Operand::Number)
+    }
+    Place: Type::Device, |name| {
+        Value::Device(device) => Ok(Place(Some(*device))),
+        Value::None | Value::Str(_) => Ok(Place(None))
+    }
+    Strided: Type::Str.optional(), |name| {
+        Value::None => Ok(Strided),
+        Value::Str(word) => match shortened(&word).as_str() {
+            "strided" => Ok(Strided),
+            other => Err(ErrorKind::invalid(name, "\"strided\"", format!("{other:?}"))),
+        }
+    }
     Start: Type::Int.or(Type::Tensor), |name| {
         Value::Int(start) => Ok(Start(start)),
         Value::Tensor(start) => narrow_start(start.into_real(name)?).map(Start)
     }
 }
+
+/// The device of a new tensor, if the call gives one.
+pub(crate) struct Place(pub Option<Device>);
+
+impl Place {
+    pub(crate) fn device(self) -> Device {
+        self.0.unwrap_or_default()
+    }
+}
+
+/// The only one of PyTorch's layouts that is not sparse.
+pub(crate) struct Strided;
 
 /// Where a `narrow` starts: an integer, or a tensor of one.
 pub(crate) struct Start(pub i64);
@@ -118,6 +154,24 @@ impl<T: Argument> Argument for OneOrMany<T> {
 /// What a built-in operator returns.
 pub(crate) trait Outputs {
     fn spread(self) -> Vec<Value>;
+}
+
+impl Outputs for () {
+    fn spread(self) -> Vec<Value> {
+        Vec::new()
+    }
+}
+
+impl Outputs for Vec<Value> {
+    fn spread(self) -> Vec<Value> {
+        self
+    }
+}
+
+impl Outputs for Number {
+    fn spread(self) -> Vec<Value> {
+        vec![self.into()]
+    }
 }
 
 impl Outputs for Value {

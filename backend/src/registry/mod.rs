@@ -25,12 +25,14 @@
 
 pub(crate) mod convert;
 pub(crate) mod names;
+pub(crate) mod number;
 mod operator;
 mod schema;
 mod tensor;
 mod value;
 
 pub use burn_aten_ops::DType;
+pub(crate) use number::Number;
 pub use operator::Operator;
 pub use schema::{Parameter, Schema, Type};
 pub use tensor::AnyTensor;
@@ -54,7 +56,8 @@ impl Registry {
         macro_rules! all_rows {
             ($($file:ident: $($function:ident)*;)*) => { [$(crate::operators::$file::rows()),*] };
         }
-        let rows = crate::operators::with_functions!(all_rows).into_iter().flatten();
+        let kernels = crate::operators::with_functions!(all_rows).concat();
+        let rows = crate::composite::rows(&kernels).into_iter().chain(kernels);
         let operators: BTreeMap<_, _> = rows.map(|row| (row.name().to_owned(), row)).collect();
         let replaceable = operators.keys().filter(|name| names::is_later(name)).cloned().collect();
         Self { operators, replaceable }
@@ -63,14 +66,17 @@ impl Registry {
     /// Finds an operator. `torch.ops.aten.` or `torch.ops.` in front, and `.default` behind, may be
     /// left out. The refusal of an unknown name suggests one that is spelt much like it.
     pub fn resolve(&self, name: &str) -> Result<Operator, Error> {
-        // A built-in operator that was added later must not hide what a name stood for before.
-        let known = names::readings(name).filter_map(|name| self.operators.get(&name));
-        let found = known.min_by_key(|operator| self.replaceable.contains(operator.name()));
-        found.cloned().ok_or_else(|| {
+        self.find(name).cloned().ok_or_else(|| {
             let name = names::shortened(name);
             let nearest = names::nearest(&name, self.operators.keys()).cloned();
             Error::new(name, ErrorKind::UnknownOperator { nearest })
         })
+    }
+
+    pub(crate) fn find(&self, name: &str) -> Option<&Operator> {
+        // A built-in operator that was added later must not hide what a name stood for before.
+        let known = names::readings(name).filter_map(|name| self.operators.get(&name));
+        known.min_by_key(|operator| self.replaceable.contains(operator.name()))
     }
 
     /// Every operator, in the order of their names.
@@ -109,7 +115,7 @@ impl Registry {
             return Err(Error::new(name, ErrorKind::invalid("the name", "new", "taken")));
         }
         let kernel = move |args| kernel(args).map_err(|refusal| refusal.kind().clone());
-        self.operators.insert(name, Operator::new(schema, kernel));
+        self.operators.insert(name, Operator::new(schema, kernel).of_user());
         Ok(())
     }
 }

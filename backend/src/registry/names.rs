@@ -32,7 +32,7 @@ pub(super) fn readings(name: &str) -> impl Iterator<Item = String> {
 }
 
 /// Text from the caller, cut to a length that is quick to compare and fits a message.
-pub(super) fn shortened(text: &str) -> String {
+pub(crate) fn shortened(text: &str) -> String {
     const SHOWN: usize = 100;
     match text.char_indices().nth(SHOWN) {
         Some((end, _)) => format!("{}...", &text[..end]),

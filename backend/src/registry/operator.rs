@@ -2,9 +2,10 @@
 
 use std::{fmt, sync::Arc};
 
+use burn::tensor::Device;
 use burn_aten_ops::{Checked, Error};
 
-use super::{Schema, Value, value::discard};
+use super::{Schema, Type, Value, value::discard};
 
 type Kernel = dyn Fn(Vec<Value>) -> Checked<Vec<Value>> + Send + Sync;
 
@@ -13,6 +14,7 @@ type Kernel = dyn Fn(Vec<Value>) -> Checked<Vec<Value>> + Send + Sync;
 pub struct Operator {
     schema: Arc<Schema>,
     kernel: Arc<Kernel>,
+    is_builtin: bool,
 }
 
 impl Operator {
@@ -20,7 +22,17 @@ impl Operator {
         schema: Schema,
         kernel: impl Fn(Vec<Value>) -> Checked<Vec<Value>> + Send + Sync + 'static,
     ) -> Self {
-        Self { schema: Arc::new(schema), kernel: Arc::new(kernel) }
+        Self { schema: Arc::new(schema), kernel: Arc::new(kernel), is_builtin: true }
+    }
+
+    pub(super) fn of_user(self) -> Self {
+        Self { is_builtin: false, ..self }
+    }
+
+    /// Whether it is this crate's, so that we know what it computes.
+    #[cfg_attr(not(feature = "export"), expect(dead_code, reason = "rewrites of a graph ask"))]
+    pub(crate) fn is_builtin(&self) -> bool {
+        self.is_builtin
     }
 
     /// The full name.
@@ -34,9 +46,28 @@ impl Operator {
     }
 
     /// Runs it. A list or a tuple of results is spread over the outputs.
-    pub fn call(&self, mut args: Vec<Value>) -> Result<Vec<Value>, Error> {
+    ///
+    /// An operator that makes a tensor from nothing, such as `zeros`, puts it on Burn's default
+    /// device unless it is given a [`Value::Device`].
+    pub fn call(&self, args: Vec<Value>) -> Result<Vec<Value>, Error> {
+        self.run(args, None)
+    }
+
+    /// The same with `device` for each parameter of [`Type::Device`], whatever `args` have there.
+    pub fn call_on(&self, device: &Device, args: Vec<Value>) -> Result<Vec<Value>, Error> {
+        self.run(args, Some(device))
+    }
+
+    fn run(&self, mut args: Vec<Value>, device: Option<&Device>) -> Result<Vec<Value>, Error> {
         let outputs = match self.schema.bind(&mut args) {
-            Ok(()) => (self.kernel)(args),
+            Ok(()) => {
+                for (parameter, value) in self.schema.parameters().iter().zip(&mut args) {
+                    if let (Type::Device, Some(device)) = (parameter.ty(), device) {
+                        *value = device.clone().into();
+                    }
+                }
+                (self.kernel)(args)
+            }
             Err(kind) => {
                 discard(args);
                 Err(kind)

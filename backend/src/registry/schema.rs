@@ -22,6 +22,8 @@ pub enum Type {
     Str,
     /// A [`Value::Str`] that is meant to name a [`DType`](super::DType).
     DType,
+    /// A [`Value::Device`]. `None`, and the name of a device of PyTorch's, leave the choice open.
+    Device,
     /// A [`Value::List`] of this type.
     List(Box<Type>),
     /// This type, or [`Value::None`].
@@ -59,6 +61,7 @@ impl Type {
             | (Self::Int, Value::Int(_))
             | (Self::Float, Value::Float(_))
             | (Self::Str | Self::DType, Value::Str(_))
+            | (Self::Device, Value::Device(_) | Value::Str(_) | Value::None)
             | (Self::Optional(_), Value::None) => true,
             (Self::List(each), Value::List(values)) => values.iter_mut().all(|v| each.admit(v)),
             (Self::Optional(inner), value) => inner.admit(value),
@@ -81,6 +84,7 @@ impl fmt::Display for Type {
             Self::Float => f.write_str("float"),
             Self::Str => f.write_str("str"),
             Self::DType => f.write_str("dtype"),
+            Self::Device => f.write_str("Device"),
             Self::List(each) => write!(f, "{each}[]"),
             Self::Optional(inner) => write!(f, "{inner}?"),
             Self::Either(first, second) => write!(f, "({first} | {second})"),
@@ -140,6 +144,7 @@ fn literal(value: &Value) -> String {
         Value::Float(value) => format!("{value:?}"),
         Value::Str(value) => format!("{value:?}"),
         Value::Tensor(_) => "<tensor>".into(),
+        Value::Device(_) => "<device>".into(),
         Value::List(values) => {
             format!("[{}]", values.iter().map(literal).collect::<Vec<_>>().join(", "))
         }

@@ -131,6 +131,13 @@ impl AnyTensor {
         Self { re: Box::new(re), im: im.map(Box::new), lod: None }
     }
 
+    /// The same values with no gradient.
+    #[cfg(feature = "export")]
+    pub(crate) fn detached(self) -> Self {
+        let (re, im) = self.into_raw();
+        Self::from_raw(re.detach(), im.map(Raw::detach))
+    }
+
     pub(crate) fn into_raw(self) -> (Raw, Option<Raw>) {
         (*self.re, self.im.map(|im| *im))
     }

@@ -1,6 +1,10 @@
 //! Boxed arguments and results.
 
-use super::{AnyTensor, names::shortened};
+use burn::tensor::{Device, Tensor};
+use burn_aten_ops::Error;
+
+use super::{AnyTensor, Type, names::shortened};
+use crate::Kind;
 
 /// An argument or a result of an [`Operator`](super::Operator).
 ///
@@ -22,6 +26,8 @@ pub enum Value {
     Tensor(AnyTensor),
     /// A list.
     List(Vec<Value>),
+    /// Where a new tensor is to be.
+    Device(Box<Device>),
 }
 
 macro_rules! from {
@@ -35,12 +41,20 @@ macro_rules! from {
 }
 from!(
     bool => Bool, i64 => Int, f64 => Float, &str => Str, String => Str,
-    AnyTensor => Tensor, Vec<Value> => List
+    AnyTensor => Tensor, Vec<Value> => List, Device => Device
 );
 
 impl Value {
+    /// [`AnyTensor::into_tensor`], or the refusal of a value that is no tensor.
+    pub fn into_tensor<const D: usize, K: Kind>(self) -> Result<Tensor<D, K>, Error> {
+        match self {
+            Self::Tensor(x) => x.into_tensor(),
+            other => Err(Error::new("into_tensor", Type::Tensor.refuse("self", &other))),
+        }
+    }
+
     /// The value in a few words, however large or deep it is.
-    pub(super) fn describe(&self) -> String {
+    pub(crate) fn describe(&self) -> String {
         match self {
             Self::None => "None".into(),
             Self::Bool(value) => format!("the bool {value}"),
@@ -48,6 +62,7 @@ impl Value {
             Self::Float(value) => format!("the float {value:?}"),
             Self::Str(value) => format!("the string {:?}", shortened(value)),
             Self::Tensor(x) => format!("a {} tensor of shape {:?}", x.dtype(), x.shape()),
+            Self::Device(device) => format!("the device {device:?}"),
             Self::List(values) if values.is_empty() => "an empty list".into(),
             Self::List(values) => {
                 let mut kinds = Vec::new();
@@ -70,6 +85,7 @@ impl Value {
             Self::Str(_) => "str",
             Self::Tensor(_) => "Tensor",
             Self::List(_) => "list",
+            Self::Device(_) => "Device",
         }
     }
 }

@@ -1,5 +1,6 @@
 //! A call with its operators resolved and its tensors on the device.
 
+use burn::tensor::Device;
 use burn_aten::registry::{AnyTensor, Operator, Registry, Value};
 
 use super::{Fault, Result, gather, json::Json, literal::Loader};
@@ -10,6 +11,8 @@ const MAX_VALUES: usize = 1 << 21;
 #[derive(Clone)]
 pub(super) struct Invocation {
     operator: Operator,
+    /// For an operator that has no tensor to take it from.
+    device: Device,
     args: Vec<Expression>,
 }
 
@@ -23,7 +26,7 @@ enum Expression {
 impl Invocation {
     /// This gives up each tensor, so that a kernel may reuse its buffer.
     pub(super) fn run(self) -> Result<Vec<Value>> {
-        let outputs = self.operator.call(evaluate(self.args)?);
+        let outputs = self.operator.call_on(&self.device, evaluate(self.args)?);
         outputs.map_err(|error| match Fault::from(error) {
             Fault::Hindered(why) => Fault::Refused(why),
             other => other,
@@ -37,7 +40,7 @@ fn evaluate(expressions: Vec<Expression>) -> Result<Vec<Value>> {
         Expression::List(items) => evaluate(items).map(Value::List),
         Expression::Call(call) => {
             let name = call.operator.name();
-            let mut outputs = call.operator.call(evaluate(call.args)?)?;
+            let mut outputs = call.operator.call_on(&call.device, evaluate(call.args)?)?;
             match outputs.pop() {
                 Some(value) if outputs.is_empty() => Ok(value),
                 _ => Err(Fault::Hindered(format!(
@@ -76,7 +79,7 @@ impl<'a> Builder<'a> {
         let operator = self.registry.resolve(&name)?;
         let args = args.ok_or_else(|| malformed!("a call needs \"args\""))?;
         let items = args.items().ok_or_else(|| malformed!("args must be a list, but is {args}"))?;
-        Ok(Invocation { operator, args: self.list(items)? })
+        Ok(Invocation { operator, device: self.loader.device().clone(), args: self.list(items)? })
     }
 
     fn list<'j>(

@@ -30,6 +30,10 @@ impl Loader {
         Self { device, bytes: 0 }
     }
 
+    pub(super) fn device(&self) -> &Device {
+        &self.device
+    }
+
     pub(super) fn load(&mut self, json: Json<'_>) -> Result<AnyTensor> {
         let fields = json.fields(["dtype", "shape", "data", "cycle", "lod"]).unwrap_or_default();
         let [Some(dtype), Some(shape), data, cycle, lod] = fields else {

@@ -1,0 +1,87 @@
+//! The activations that have no kernel of ours, and dropout.
+
+use burn_backend::{Distribution, TensorMetadata, ops::ActivationOps};
+
+use super::{
+    elementary::{exp, of_floats},
+    operand::not_bool,
+    prelude::*,
+};
+
+rows! { ATEN;
+    "relu.default" (this: Raw) => relu(this);
+    "relu6.default" (this: Raw) => hardtanh(this, Number::Int(0), Number::Int(6));
+    "hardtanh.default" (this: Raw, min_val: Number = -1, max_val: Number = 1)
+        => hardtanh(this, min_val, max_val);
+    "hardsigmoid.default" (this: Raw) => of_float(this, hardsigmoid);
+    "hardswish.default" (this: Raw) => of_float(this, |x| mul(hardsigmoid(x.clone())?, x));
+    "leaky_relu.default" (this: Raw, negative_slope: f64 = 0.01)
+        => of_float(this, |x| choose(compare(Greater, &x, 0)?, &x, mul(&x, negative_slope)?));
+    "elu.default" (this: Raw, alpha: f64 = 1, scale: f64 = 1, input_scale: f64 = 1)
+        => of_float(this, |x| mul(elu(x, alpha, input_scale)?, scale));
+    "softplus.default" (this: Raw, beta: f64 = 1, threshold: f64 = 20)
+        => of_float(this, |x| softplus(x, beta, threshold));
+    "dropout.default" (input: Raw, p: f64, train: bool) => dropout(input, p, train);
+}
+
+fn of_float(x: Raw, body: impl FnOnce(Raw) -> Checked<Raw>) -> Checked<Raw> {
+    check::float("self", x.dtype())?;
+    widened(x, body)
+}
+
+pub(super) fn relu(x: Raw) -> Checked<Raw> {
+    not_bool("self", x.dtype())?;
+    match x.dtype().is_float() {
+        true => of_floats(x, Dispatch::relu),
+        false => choose(compare(Less, &x, 0)?, 0, x),
+    }
+}
+
+/// Unlike `clamp`, it has no gradient at its bounds.
+fn hardtanh(x: Raw, least: Number, most: Number) -> Checked<Raw> {
+    not_bool("self", x.dtype())?;
+    let bound =
+        |bound: Number| if x.dtype().is_float() { bound } else { Number::Int(bound.to_i64()) };
+    let (least, most) = (bound(least), bound(most));
+    let x = choose(compare(LessOrEqual, &x, least)?, least, x)?;
+    choose(compare(GreaterOrEqual, &x, most)?, most, x)
+}
+
+fn hardsigmoid(x: Raw) -> Checked<Raw> {
+    div(hardtanh(add(x, 3)?, Number::Int(0), Number::Int(6))?, 6)
+}
+
+// In the next two, the branch that is not taken gets zeros: an overflow there would make the
+// gradient NaN.
+
+fn elu(x: Raw, alpha: f64, input_scale: f64) -> Checked<Raw> {
+    let is_linear = compare(Greater, &x, 0)?;
+    let exponent = mul(choose(is_linear.clone(), 0, &x)?, input_scale)?;
+    choose(is_linear, x, mul(sub(exp(exponent)?, 1)?, alpha)?)
+}
+
+fn softplus(x: Raw, beta: f64, threshold: f64) -> Checked<Raw> {
+    let scaled = mul(&x, beta)?;
+    let is_linear = compare(Greater, &scaled, threshold)?;
+    let curve = of_floats(exp(choose(is_linear.clone(), 0, scaled)?)?, Dispatch::float_log1p)?;
+    choose(is_linear, x, div(curve, beta)?)
+}
+
+pub(super) fn dropout(x: Raw, chance: f64, train: bool) -> Checked<Raw> {
+    if !(0.0..=1.0).contains(&chance) {
+        return Err(ErrorKind::invalid("p", "from 0 to 1", chance));
+    }
+    if !train || chance == 0.0 {
+        return Ok(x);
+    }
+    of_float(x, |x| {
+        if chance == 1.0 {
+            return mul(x, 0);
+        }
+        let kept = Raw::stock_map([x.clone().detach()], x.spec(), |[like]| {
+            let distribution = Distribution::Bernoulli(1.0 - chance);
+            Dispatch::float_random(like.shape(), distribution, &like.device(), like.dtype().into())
+        })?;
+        mul(div(kept, 1.0 - chance)?, x)
+    })
+}

@@ -1,0 +1,50 @@
+//! Elementary functions, and rounding.
+
+use super::{operand::not_bool, prelude::*};
+
+rows! { ATEN;
+    "exp.default" (this: Raw) => exp(this);
+    "log.default" (this: Raw) => of_floats(this, Dispatch::float_log);
+    "log1p.default" (this: Raw) => of_floats(this, Dispatch::float_log1p);
+    "sqrt.default" (this: Raw) => sqrt(this);
+    "rsqrt.default" (this: Raw) => rsqrt(this);
+    "sin.default" (this: Raw) => of_floats(this, Dispatch::float_sin);
+    "cos.default" (this: Raw) => of_floats(this, Dispatch::float_cos);
+    "erf.default" (this: Raw) => of_floats(this, Dispatch::float_erf);
+    "floor.default" (this: Raw) => rounded(this, Dispatch::float_floor);
+    "ceil.default" (this: Raw) => rounded(this, Dispatch::float_ceil);
+    "abs.default" (this: Raw) => abs(this);
+}
+
+/// Integers and bools count as `f32`.
+pub(super) fn of_floats(x: Raw, function: fn(DispatchTensor) -> DispatchTensor) -> Checked<Raw> {
+    widened(x.into_float()?, |x| {
+        let spec = x.spec();
+        Raw::stock_map([x], spec, |[x]| function(x))
+    })
+}
+
+pub(super) fn exp(x: Raw) -> Checked<Raw> {
+    of_floats(x, Dispatch::float_exp)
+}
+
+pub(super) fn sqrt(x: Raw) -> Checked<Raw> {
+    of_floats(x, Dispatch::float_sqrt)
+}
+
+pub(super) fn rsqrt(x: Raw) -> Checked<Raw> {
+    widened(x.into_float()?, |x| div(1, sqrt(x)?))
+}
+
+fn rounded(x: Raw, round: fn(DispatchTensor) -> DispatchTensor) -> Checked<Raw> {
+    not_bool("self", x.dtype())?;
+    if x.dtype().is_float() { of_floats(x, round) } else { Ok(x) }
+}
+
+fn abs(x: Raw) -> Checked<Raw> {
+    not_bool("self", x.dtype())?;
+    match x.dtype().is_float() {
+        true => of_floats(x, Dispatch::float_abs),
+        false => choose(compare(Less, &x, 0)?, mul(&x, -1)?, x),
+    }
+}

@@ -1,0 +1,67 @@
+//! Powers.
+
+use super::{
+    elementary::{rsqrt, sqrt},
+    logic::{Logic, any, bitwise, logical},
+    operand::working_dtype,
+    prelude::*,
+};
+
+rows! { ATEN;
+    "pow.Tensor_Scalar" | "pow.Tensor_Tensor" | "pow.Scalar" (this: Operand, exponent: Operand)
+        => power(this, exponent);
+    "square.default" (this: Raw) => power(this.into(), 2.into());
+}
+
+fn power(base: Operand, exponent: Operand) -> Checked<Raw> {
+    let dtype = common_dtype([&base, &exponent])?;
+    let number = if let Operand::Number(number) = exponent { Some(number.to_f64()) } else { None };
+    if let Some(negative) = number.filter(|&number| number < 0.0 && !dtype.is_float()) {
+        return Err(ErrorKind::invalid("exponent", "0 or more for integers", negative));
+    }
+    let ([x, exponent], spec) = promoted([base, exponent], working_dtype(dtype))?;
+    let y = match number {
+        Some(1.0) => Ok(x),
+        Some(2.0) => mul(&x, &x),
+        Some(3.0) => mul(mul(&x, &x)?, x),
+        _ if !dtype.is_float() => of_integers(x, exponent, spec),
+        Some(-1.0) => div(1, x),
+        Some(0.5) => sqrt(x),
+        Some(-0.5) => rsqrt(x),
+        _ => of_floats(x, exponent, spec),
+    };
+    y?.converted(dtype)
+}
+
+fn of_floats(mut x: Raw, mut exponent: Raw, spec: Spec) -> Checked<Raw> {
+    // PyTorch's gradients are 0 where their formulas would multiply 0 by an infinity.
+    if exponent.is_tracked() {
+        let is_flat = [compare(Equal, &x, 0)?, compare(GreaterOrEqual, &exponent, 0)?];
+        let [at_zero, not_negative] = is_flat;
+        let is_flat = logical(Logic::And, at_zero, not_negative)?;
+        exponent = choose(is_flat, exponent.clone().detach(), exponent)?;
+    }
+    if x.is_tracked() {
+        x = choose(compare(Equal, &exponent, 0)?, x.clone().detach(), x)?;
+    }
+    Raw::stock_map([x, exponent], spec, |[x, exponent]| Dispatch::float_powf(x, exponent))
+}
+
+/// By repeated squaring, since Burn's way through floats is not exact.
+fn of_integers(x: Raw, exponent: Raw, spec: Spec) -> Checked<Raw> {
+    let is_odd = |n: &Raw| bitwise(Logic::And, n.into(), 1.into())?.converted(DType::Bool);
+    // To a negative power only 1 and -1 stay other than 0, and for those its parity decides.
+    let is_negative = compare(Less, &exponent, 0)?;
+    let is_large = logical(Logic::Or, compare(Greater, &x, 1)?, compare(Less, &x, -1)?)?;
+    let is_large = logical(Logic::Or, is_large, compare(Equal, &x, 0)?)?;
+    let vanishes = logical(Logic::And, is_negative.clone(), is_large)?;
+    let mut bits = choose(is_negative, is_odd(&exponent)?, exponent)?;
+    let (mut y, mut square) = (Raw::full(&spec, Number::Int(1), &x.device())?, x);
+    while any(compare(NotEqual, &bits, 0)?)? {
+        y = choose(is_odd(&bits)?, mul(&y, &square)?, y)?;
+        square = mul(&square, &square)?;
+        let spec = bits.spec();
+        bits = Raw::stock_map([bits], spec, |[bits]| Dispatch::int_div_scalar(bits, 2.into()))?;
+    }
+    choose(vanishes, 0, y)
+}
