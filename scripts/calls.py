@@ -26,7 +26,7 @@ NON_FINITE = ("inf", "-inf", "nan")
 
 def call(op: str, *args: Json) -> Call:
     """A call of `op`. A name of PyTorch's may be short of its prefix and of `.default`."""
-    if not op.startswith(("paddle.", "burn_aten.")):
+    if not op.startswith(("paddle.", "burn_aten.", "_operator.", "math.", "torch.")):
         op = ATEN + (op if "." in op else f"{op}.default")
     return {"op": op, "args": encode(args)}
 

@@ -19,8 +19,11 @@ import torch
 
 from calls import Call, call, close, line
 from edge_calls import edge_calls, small_results
+from graph_calls import graph_calls, graph_layer_calls
+from graph_oracle import graph_answer
 from layer_calls import LAYER_FAMILIES
 from layer_edges import layer_edges, product_edges
+from operators import OPERATORS
 from oracle import answer, is_fair
 from random_calls import FAMILIES, Draw
 
@@ -56,13 +59,17 @@ def write(folder: Path, name: str, cases: Iterable[Call]) -> None:
         file.writelines(line({"id": f"{name}/{i}"} | case) for i, case in enumerate(cases))
 
 
+def oracle(case: Call) -> Callable[[Call], Call]:
+    return answer if case["op"] in OPERATORS else graph_answer
+
+
 def verify(files: list[Path]) -> int:
     """Answers the cases in `files` again, and counts those that come out differently."""
     cases = [json.loads(text) for file in files for text in file.read_text().splitlines()]
     differing = [
         case["id"]
         for case in cases
-        if not close(answer(case)["expect"], case["expect"], *case.get("tolerance", (0, 0)))
+        if not close(oracle(case)(case)["expect"], case["expect"], *case.get("tolerance", (0, 0)))
     ]
     print(f"{len(differing)} of {len(cases)} cases differ", *differing)
     return len(differing)
@@ -95,6 +102,8 @@ def main() -> None:
     # The usual absolute tolerance would let a zero pass for any of these.
     strict = {"tolerance": [3e-5, 0]}
     write(options.out, "small", (case | answer(case) | strict for case in small_results()))
+    for name, calls in {"graph": graph_calls(), "graph_layers": graph_layer_calls()}.items():
+        write(options.out, name, (case | graph_answer(case) for case in calls))
 
 
 if __name__ == "__main__":

@@ -137,6 +137,21 @@ pub(crate) fn is_on_cpu(x: &DispatchTensor) -> bool {
     }
 }
 
+/// Whether `device`, which has no autodiff, is known to run shaders through wgpu.
+#[allow(clippy::match_single_binding, reason = "a build may have no such backend")]
+pub(crate) fn is_wgpu(device: &DispatchDevice) -> bool {
+    match device {
+        #[cfg(any(feature = "wgpu", feature = "cuda"))]
+        DispatchDevice::Cube(device) => matches!(device, burn_cubecl::CubeDevice::Wgpu(_)),
+        #[cfg(feature = "remote")]
+        DispatchDevice::Remote(_) => {
+            crate::host::inner_of(device).is_some_and(|inner| is_wgpu(inner.as_dispatch()))
+        }
+        #[allow(unreachable_patterns, reason = "those backends may be the only ones")]
+        _ => false,
+    }
+}
+
 /// The layout of a tensor on a CPU.
 #[allow(clippy::match_single_binding, reason = "a build may have no CPU backend")]
 pub(crate) fn layout(x: &DispatchTensor) -> Option<Layout> {

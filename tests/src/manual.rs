@@ -23,6 +23,7 @@ pages! {
     #[cfg(feature = "remote")]
     devices: "../../docs/devices.md",
     examples: "../../docs/examples.md",
+    export: "../../docs/export.md",
     gpu: "../../docs/gpu.md",
     gpu_testing: "../../docs/gpu-testing.md",
     operators: "../../docs/operators.md",

@@ -3,7 +3,8 @@
 use burn_backend::{Distribution, TensorMetadata, ops::ActivationOps};
 
 use super::{
-    elementary::{exp, of_floats},
+    choices::constant_at_nan,
+    elementary::{exp, of_floats, transcendental},
     operand::not_bool,
     prelude::*,
 };
@@ -44,7 +45,7 @@ fn hardtanh(x: Raw, least: Number, most: Number) -> Checked<Raw> {
         |bound: Number| if x.dtype().is_float() { bound } else { Number::Int(bound.to_i64()) };
     let (least, most) = (bound(least), bound(most));
     let x = choose(compare(LessOrEqual, &x, least)?, least, x)?;
-    choose(compare(GreaterOrEqual, &x, most)?, most, x)
+    constant_at_nan(choose(compare(GreaterOrEqual, &x, most)?, most, x)?)
 }
 
 fn hardsigmoid(x: Raw) -> Checked<Raw> {
@@ -63,7 +64,7 @@ fn elu(x: Raw, alpha: f64, input_scale: f64) -> Checked<Raw> {
 fn softplus(x: Raw, beta: f64, threshold: f64) -> Checked<Raw> {
     let scaled = mul(&x, beta)?;
     let is_linear = compare(Greater, &scaled, threshold)?;
-    let curve = of_floats(exp(choose(is_linear.clone(), 0, scaled)?)?, Dispatch::float_log1p)?;
+    let curve = transcendental(exp(choose(is_linear.clone(), 0, scaled)?)?, Dispatch::float_log1p)?;
     choose(is_linear, x, div(curve, beta)?)
 }
 

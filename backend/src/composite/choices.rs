@@ -104,7 +104,12 @@ fn clamp(x: Raw, least: Option<Operand>, most: Option<Operand>) -> Checked<Raw> 
             Some(bound) => extreme(loses, (&x).into(), bound.into_tensor(dtype, &x)?.into())?,
         };
     }
-    Ok(x)
+    constant_at_nan(x)
+}
+
+/// `y` with no gradient where it is NaN, which lies neither inside nor outside any bounds.
+pub(super) fn constant_at_nan(y: Raw) -> Checked<Raw> {
+    if y.is_tracked() { choose(is_nan(y.clone())?, y.clone().detach(), y) } else { Ok(y) }
 }
 
 /// Zeros where the column less the row is `beyond` the diagonal.

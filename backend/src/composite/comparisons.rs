@@ -13,7 +13,7 @@ rows! { ATEN;
     "ge.Tensor" | "ge.Scalar" (this: Operand, other: Operand)
         => compare(GreaterOrEqual, this, other);
     "isnan.default" (this: Raw) => is_nan(this);
-    "isinf.default" (this: Raw) => classify(this, Dispatch::float_is_inf);
+    "isinf.default" (this: Raw) => is_inf(this);
 }
 
 #[derive(Clone, Copy)]
@@ -71,6 +71,10 @@ fn run(comparison: Comparison, a: Operand, b: Operand) -> Checked<Raw> {
 
 pub(super) fn is_nan(x: Raw) -> Checked<Raw> {
     classify(x, Dispatch::float_is_nan)
+}
+
+pub(super) fn is_inf(x: Raw) -> Checked<Raw> {
+    classify(x, Dispatch::float_is_inf)
 }
 
 fn classify(x: Raw, test: fn(DispatchTensor, BoolDType) -> DispatchTensor) -> Checked<Raw> {

@@ -4,14 +4,14 @@ use super::{operand::not_bool, prelude::*};
 
 rows! { ATEN;
     "exp.default" (this: Raw) => exp(this);
-    "log.default" (this: Raw) => of_floats(this, Dispatch::float_log);
-    "log1p.default" (this: Raw) => of_floats(this, Dispatch::float_log1p);
+    "log.default" (this: Raw) => transcendental(this, Dispatch::float_log);
+    "log1p.default" (this: Raw) => transcendental(this, Dispatch::float_log1p);
     "sqrt.default" (this: Raw) => sqrt(this);
     "rsqrt.default" (this: Raw) => rsqrt(this);
-    "sin.default" (this: Raw) => of_floats(this, Dispatch::float_sin);
-    "cos.default" (this: Raw) => of_floats(this, Dispatch::float_cos);
-    "erf.default" (this: Raw) => of_floats(this, Dispatch::float_erf);
-    "floor.default" (this: Raw) => rounded(this, Dispatch::float_floor);
+    "sin.default" (this: Raw) => transcendental(this, Dispatch::float_sin);
+    "cos.default" (this: Raw) => transcendental(this, Dispatch::float_cos);
+    "erf.default" (this: Raw) => transcendental(this, Dispatch::float_erf);
+    "floor.default" (this: Raw) => floor(this);
     "ceil.default" (this: Raw) => rounded(this, Dispatch::float_ceil);
     "abs.default" (this: Raw) => abs(this);
 }
@@ -24,11 +24,22 @@ pub(super) fn of_floats(x: Raw, function: fn(DispatchTensor) -> DispatchTensor) 
     })
 }
 
-pub(super) fn exp(x: Raw) -> Checked<Raw> {
-    of_floats(x, Dispatch::float_exp)
+pub(super) fn transcendental(
+    x: Raw,
+    function: fn(DispatchTensor) -> DispatchTensor,
+) -> Checked<Raw> {
+    x.check_has_functions().and_then(|()| of_floats(x, function))
 }
 
-pub(super) fn sqrt(x: Raw) -> Checked<Raw> {
+pub(super) fn exp(x: Raw) -> Checked<Raw> {
+    transcendental(x, Dispatch::float_exp)
+}
+
+pub(super) fn sqrt(mut x: Raw) -> Checked<Raw> {
+    // Burn's gradient is 0 at minus infinity, and on a GPU at NaN. PyTorch's is NaN.
+    if x.is_tracked() {
+        x = mul(choose(compare(GreaterOrEqual, &x, 0)?, 1.0, f64::NAN)?.converted(x.dtype())?, x)?;
+    }
     of_floats(x, Dispatch::float_sqrt)
 }
 
@@ -36,12 +47,16 @@ pub(super) fn rsqrt(x: Raw) -> Checked<Raw> {
     widened(x.into_float()?, |x| div(1, sqrt(x)?))
 }
 
+pub(super) fn floor(x: Raw) -> Checked<Raw> {
+    rounded(x, Dispatch::float_floor)
+}
+
 fn rounded(x: Raw, round: fn(DispatchTensor) -> DispatchTensor) -> Checked<Raw> {
     not_bool("self", x.dtype())?;
     if x.dtype().is_float() { of_floats(x, round) } else { Ok(x) }
 }
 
-fn abs(x: Raw) -> Checked<Raw> {
+pub(super) fn abs(x: Raw) -> Checked<Raw> {
     not_bool("self", x.dtype())?;
     match x.dtype().is_float() {
         true => of_floats(x, Dispatch::float_abs),

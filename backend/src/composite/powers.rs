@@ -1,7 +1,8 @@
 //! Powers.
 
 use super::{
-    elementary::{rsqrt, sqrt},
+    comparisons::{is_inf, is_nan},
+    elementary::{abs, floor, rsqrt, sqrt},
     logic::{Logic, any, bitwise, logical},
     operand::working_dtype,
     prelude::*,
@@ -44,7 +45,31 @@ fn of_floats(mut x: Raw, mut exponent: Raw, spec: Spec) -> Checked<Raw> {
     if x.is_tracked() {
         x = choose(compare(Equal, &exponent, 0)?, x.clone().detach(), x)?;
     }
-    Raw::stock_map([x, exponent], spec, |[x, exponent]| Dispatch::float_powf(x, exponent))
+    x.check_has_functions()?;
+    let operands = x.is_on_wgpu().then(|| (x.clone().detach(), exponent.clone().detach()));
+    let y = Raw::stock_map([x, exponent], spec, |[x, exponent]| Dispatch::float_powf(x, exponent))?;
+    operands.into_iter().try_fold(y, |y, (x, exponent)| with_limits(y, x, exponent))
+}
+
+/// `y` with IEEE's values where `x` is zero or an operand is not finite. Shaders leave those open.
+fn with_limits(y: Raw, x: Raw, exponent: Raw) -> Checked<Raw> {
+    let either = |a, b| logical(Logic::Or, a, b);
+    let (size, is_zero) = (abs(x.clone())?, compare(Equal, &x, 0)?);
+    let grows = compare(Equal, compare(Greater, &size, 1)?, compare(Greater, &exponent, 0)?)?;
+    let limit = choose(compare(Equal, size, 1)?, 1.0, choose(grows, f64::INFINITY, 0.0)?)?;
+    let half = mul(&exponent, 0.5)?;
+    let is_odd = compare(Equal, sub(&half, floor(half.clone())?)?, 0.5)?;
+    let limit =
+        choose(logical(Logic::And, is_odd, compare(Less, &x, 0)?)?, mul(&limit, -1)?, limit)?;
+
+    let is_infinite = either(is_inf(x.clone())?, is_inf(exponent.clone())?)?;
+    let y = choose(either(is_zero, is_infinite)?, limit, y)?;
+    let has_nan = either(is_nan(x.clone())?, is_nan(exponent.clone())?)?;
+    let is_one = either(compare(Equal, x, 1)?, compare(Equal, exponent, 0)?)?;
+    let y = choose(has_nan, f64::NAN, y)?;
+    // Where `y` is right already, it keeps its gradient.
+    let is_wrong = either(is_nan(y.clone())?, compare(NotEqual, &y, 1)?)?;
+    choose(logical(Logic::And, is_one, is_wrong)?, 1.0, y)
 }
 
 /// By repeated squaring, since Burn's way through floats is not exact.

@@ -59,6 +59,11 @@ impl Raw {
         if from == to || real("dtype", to)?.is_float() {
             return if from == to { Ok(self) } else { self.cast(to) };
         }
+        // NdArray panics over a value that the new type lacks, and Flex stops at its limits.
+        let widens = from.size() < to.size() && to.is_signed_integer() && !from.is_float();
+        if self.is_on_cpu() && to.is_integer() && from != DType::Bool && !widens {
+            return self.wrapped_into(to);
+        }
         let (result, store) = (Spec { dtype: to, ..self.spec() }, self.bool_store());
         let int = || dtype::to_burn(to).into();
         Self::stock_map([self.detach()], result, |[x]| match (from.is_float(), to) {
@@ -68,6 +73,18 @@ impl Raw {
             (false, _) if from == DType::Bool => Dispatch::bool_into_int(x, int()),
             (false, _) => Dispatch::int_cast(x, int()),
         })
+    }
+
+    /// As integers of `dtype`, by way of the host, where those that are too large wrap round.
+    fn wrapped_into(self, dtype: DType) -> Checked<Self> {
+        self.check_room(&[DType::I64, dtype])?;
+        let (from, device, data) = (self.dtype(), self.device(), self.into_data()?);
+        let values: Vec<i64> = match from {
+            DType::U64 => data.iter::<u64>().map(|value| value as i64).collect(),
+            _ if from.is_float() => data.iter::<f64>().map(|value| value as i64).collect(),
+            _ => data.iter::<i64>().collect(),
+        };
+        Self::from_data_as(TensorData::new(values, data.shape().clone()), dtype, &device)
     }
 }
 

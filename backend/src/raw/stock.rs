@@ -75,6 +75,18 @@ impl Raw {
         }
     }
 
+    pub(crate) fn is_on_wgpu(&self) -> bool {
+        dispatch::is_wgpu(&dispatch::device(&self.tensor))
+    }
+
+    /// Refuses `f64` where shaders have no elementary functions for it. Burn's give wrong values.
+    pub(crate) fn check_has_functions(&self) -> Checked<()> {
+        match self.dtype() {
+            dtype @ DType::F64 if self.is_on_wgpu() => Err(ErrorKind::UnsupportedDType { dtype }),
+            _ => Ok(()),
+        }
+    }
+
     /// How the device stores bools.
     pub(crate) fn bool_store(&self) -> BoolDType {
         get_or_init_device_settings::<Dispatch>(&dispatch::device(&self.tensor)).bool_dtype

@@ -3,9 +3,10 @@
 use std::{fmt, sync::Arc};
 
 use burn::tensor::Device;
-use burn_aten_ops::{Checked, Error};
+use burn_aten_ops::{Checked, Error, shape::Spec};
 
-use super::{Schema, Type, Value, value::discard};
+use super::{AnyTensor, Number, Schema, Type, Value, convert::Argument, value::discard};
+use crate::{composite::operand::Operand, raw::Raw};
 
 type Kernel = dyn Fn(Vec<Value>) -> Checked<Vec<Value>> + Send + Sync;
 
@@ -53,7 +54,8 @@ impl Operator {
         self.run(args, None)
     }
 
-    /// The same with `device` for each parameter of [`Type::Device`], whatever `args` have there.
+    /// The same, but a tensor that is made from nothing lies on `device`. That takes the place of
+    /// each argument of [`Type::Device`].
     pub fn call_on(&self, device: &Device, args: Vec<Value>) -> Result<Vec<Value>, Error> {
         self.run(args, Some(device))
     }
@@ -61,12 +63,8 @@ impl Operator {
     fn run(&self, mut args: Vec<Value>, device: Option<&Device>) -> Result<Vec<Value>, Error> {
         let outputs = match self.schema.bind(&mut args) {
             Ok(()) => {
-                for (parameter, value) in self.schema.parameters().iter().zip(&mut args) {
-                    if let (Type::Device, Some(device)) = (parameter.ty(), device) {
-                        *value = device.clone().into();
-                    }
-                }
-                (self.kernel)(args)
+                let placed = device.map_or(Ok(()), |device| self.place(&mut args, device));
+                placed.and_then(|()| (self.kernel)(args))
             }
             Err(kind) => {
                 discard(args);
@@ -74,6 +72,26 @@ impl Operator {
             }
         };
         outputs.map_err(|kind| Error::new(self.name().to_owned(), kind))
+    }
+
+    /// Makes the arguments tell the kernel that it is to work on `device`.
+    fn place(&self, args: &mut [Value], device: &Device) -> Checked<()> {
+        let parameters = self.schema.parameters();
+        for (parameter, value) in parameters.iter().zip(&mut *args) {
+            if *parameter.ty() == Type::Device {
+                *value = device.clone().into();
+            }
+        }
+        // As in `add(1, 2)`, where both numbers stand for tensors.
+        if self.is_builtin
+            && !args.iter().any(|value| matches!(value, Value::Tensor(_)))
+            && parameters.first().is_some_and(|first| *first.ty() == Operand::ty())
+        {
+            let number = Number::take("self", args[0].clone())?;
+            let x = Raw::full(&Spec::new(&[], number.dtype()), number, device)?;
+            args[0] = AnyTensor::from_raw(x, None).into();
+        }
+        Ok(())
     }
 }
 

@@ -1,5 +1,6 @@
 //! Tests of the command, in one binary so that Burn is linked once.
 
+mod exported;
 mod replay;
 #[cfg(feature = "remote")]
 mod serve;

@@ -5,6 +5,7 @@ mod catalog;
 mod bools;
 #[cfg(feature = "remote")]
 mod decorator;
+mod export;
 mod fixtures;
 mod functions;
 mod fuzz;
