@@ -4,8 +4,10 @@ Each line of standard input is a request and gets one line in return, `{"ok": ..
 `{"error": "..."}`. The requests and the tasks mirror those in `examples/src/benchmark`.
 """
 
+import importlib
 import itertools
 import json
+import logging
 import math
 import os
 import sys
@@ -21,6 +23,7 @@ os.environ.setdefault("KINETO_LOG_LEVEL", "6")
 try:
     import torch
     import transformers
+    from safetensors.torch import load_file, save_file
     from torch import Tensor
     from torch.nn import functional
     from transformers import BertModel, LlamaForCausalLM
@@ -30,6 +33,8 @@ except ImportError as error:
 
 SIMILARITY_SCALE = 20
 PRIME = 65521
+# About this many elements of an exported model's output are compared.
+SAMPLE = 4096
 TUNED_ALLOCATOR = "THP_MEM_ALLOC_ENABLE" in os.environ or "MALLOC_MMAP_MAX_" in os.environ
 
 Job = dict[str, Any]
@@ -177,6 +182,71 @@ def own_encoder(job: Job, device: str) -> Run:
     return train
 
 
+def exportable(job: Job, device: str) -> tuple[Any, dict[str, Any]]:
+    """A model as its library has it, and the keyword arguments of a call."""
+    hf: Any = transformers
+    ids = torch.tensor(job["ids"], device=device)
+    text = {"input_ids": ids, "attention_mask": torch.tensor(job["mask"], device=device).long()}
+    torch.manual_seed(0)
+    match job["export"]["kind"]:
+        case "encoder":
+            return pretrained(BertModel, job, device), text
+        case "decoder":
+            return pretrained(LlamaForCausalLM, job, device), text | {"use_cache": False}
+        case "whisper":
+            model = pretrained(hf.WhisperForConditionalGeneration, job, device)
+            sound = torch.randn(len(ids), model.config.num_mel_bins, 3000).to(device)
+            return model, {"input_features": sound, "decoder_input_ids": ids, "use_cache": False}
+    # Its weights are random, which changes no time.
+    sizes = {"depths": [2] * 4, "hidden_sizes": [64, 128, 256, 512], "num_labels": 1000}
+    model = hf.ResNetForImageClassification(hf.ResNetConfig(layer_type="basic", **sizes))
+    return model.to(device).eval(), {"pixel_values": torch.randn(len(ids), 3, 224, 224).to(device)}
+
+
+def write_exports(model: Any, arguments: dict[str, Any], folder: Path) -> None:
+    """Both exports are for the very shapes of the call."""
+    tensors = {name: x for name, x in arguments.items() if isinstance(x, Tensor)}
+    save_file(tensors, folder / "inputs.safetensors")
+    program = torch.export.export(model, (), arguments)
+    torch.export.save(program, folder / "model.pt2")
+    logging.disable(logging.WARNING)
+    torch.onnx.export(program, f=folder / "model.onnx", verbose=False)
+
+
+def sample(output: Tensor) -> Tensor:
+    return output.flatten()[:: max(1, output.numel() // SAMPLE)].cpu()
+
+
+def onnx_runtime(folder: Path) -> Run:
+    runtime: Any = importlib.import_module("onnxruntime")
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    session = runtime.InferenceSession(folder / "model.onnx", options)
+    inputs = {name: x.numpy() for name, x in load_file(folder / "inputs.safetensors").items()}
+
+    def infer(start: Start) -> Tensor:
+        start()
+        return sample(torch.from_numpy(session.run(None, inputs)[0]))
+
+    return infer
+
+
+def exported(job: Job, device: str) -> Run:
+    role, folder = job["export"]["role"], Path(job["export"]["folder"])
+    if role == "onnx_runtime":
+        return onnx_runtime(folder)
+    model, arguments = exportable(job, device)
+    if role == "exporter":
+        write_exports(model, arguments, folder)
+
+    @torch.inference_mode()
+    def infer(start: Start) -> Tensor:
+        start()
+        return sample(model(**arguments)[0])
+
+    return infer
+
+
 def seconds(run: Run, before: Start = lambda: None) -> float:
     """The time of one run. `before` is called just ahead of it."""
     began = math.nan
@@ -215,6 +285,7 @@ def reply(answer: Any) -> None:
 def serve(device: str) -> None:
     job = json.loads(sys.stdin.readline())
     models = {"embed": encoder, "train": encoder, "encode": own_encoder, "fit": own_encoder}
+    models["exported"] = exported
     run = models.get(job["task"], decoder)(job, device)
     reply(None)
     for line in sys.stdin:
@@ -233,9 +304,9 @@ def main() -> None:
     device, threads = sys.argv[1:]
     try:
         torch.set_num_threads(int(threads))
-        logging: Any = transformers.logging
-        logging.set_verbosity_error()
-        logging.disable_progress_bar()
+        messages: Any = transformers.logging
+        messages.set_verbosity_error()
+        messages.disable_progress_bar()
         if device == "cuda":
             hardware = torch.cuda.get_device_name()
         else:

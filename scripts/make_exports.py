@@ -33,15 +33,20 @@ def without_metadata(value: Any) -> Any:
 
 
 def save(program: ExportedProgram, path: Path) -> None:
+    """As `torch.export.save` does, with PyTorch's own writer of zip files."""
     buffer = io.BytesIO()
     torch.export.save(program, buffer)
-    with zipfile.ZipFile(buffer) as source, zipfile.ZipFile(path, "w") as target:
-        for name in source.namelist():
-            data = source.read(name)
-            if name.endswith("model.json"):
-                data = json.dumps(without_metadata(json.loads(data)), separators=(",", ":")).encode()
-            if "sample_inputs" not in name and "serialization_id" not in name:
-                target.writestr(zipfile.ZipInfo(name), data)
+    target: Any = torch._C.PyTorchFileWriter(str(path))
+    with zipfile.ZipFile(buffer) as source:
+        for entry in source.namelist():
+            name, data = entry.removeprefix("archive/"), source.read(entry)
+            if name == "models/model.json":
+                graph = without_metadata(json.loads(data))
+                data = json.dumps(graph, separators=(",", ":")).encode()
+            # The writer adds the last two by itself.
+            if not name.startswith(("data/sample_inputs/", ".data/", "byteorder")):
+                target.write_record(name, data, len(data))
+    target.write_end_of_file()
 
 
 def answers(case: Case, program: ExportedProgram) -> dict[str, Tensor]:

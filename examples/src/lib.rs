@@ -2,6 +2,7 @@
 
 pub mod benchmark;
 pub mod bert;
+pub mod classifier;
 pub mod hub;
 pub mod llama;
 mod ops;

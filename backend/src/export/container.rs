@@ -3,7 +3,10 @@
 use std::io::{Read, Seek, SeekFrom};
 
 use serde::de::DeserializeOwned;
-use zip::{CompressionMethod, ZipArchive};
+use zip::{
+    CompressionMethod, ZipArchive,
+    read::{ArchiveOffset, Config},
+};
 
 use super::{
     Result,
@@ -34,7 +37,10 @@ pub(super) struct Container {
 impl Container {
     pub fn open(mut source: Box<dyn Source>) -> Result<Self> {
         let len = source.seek(SeekFrom::End(0))?;
-        let zip = ZipArchive::new(source)
+        // Left to guess, the library takes PyTorch's zip64 record for data in front of the archive
+        // if the first name has a certain length, as it has in "resnet18.pt2".
+        let config = Config { archive_offset: ArchiveOffset::Known(0), ..Config::default() };
+        let zip = ZipArchive::with_config(config, source)
             .map_err(|error| unreadable(format!("it is truncated, or is no zip file ({error})")))?;
         let names = || zip.file_names_raw().filter_map(|name| str::from_utf8(name).ok());
         let has = |part: &str| names().any(|name| name.contains(part));

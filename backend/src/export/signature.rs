@@ -120,6 +120,8 @@ impl Signature {
                 None => self.unchecked.push(format!("the range of {}", shown(text))),
             }
         }
+        // A refusal is clearest for the range of a plain symbol, so those are checked first.
+        self.ranges.sort_by_key(|range| !matches!(range.size, Expression::Symbol(_)));
     }
 
     fn read_guards(&mut self, model: &Model, leaves: &[&Argument], paths: &[String]) -> Result<()> {

@@ -22,6 +22,7 @@ impl Rule {
             Task::Encode => Self { what: "outputs", runs: 1, tolerance: 1e-4 },
             Task::Fit => Self { what: "the first twenty losses", runs: 20, tolerance: 1e-3 },
             Task::Prompt => Self { what: "logits", runs: 1, tolerance: 1e-3 },
+            Task::Exported => Self { what: "sampled outputs", runs: 1, tolerance: 1e-3 },
             Task::Decode => Self { what: "greedy tokens", runs: 1, tolerance: 0.0 },
         }
     }

@@ -9,11 +9,12 @@ use anyhow::{Result, ensure};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde::{Deserialize, de::DeserializeOwned};
 
-use super::protocol::{Job, Sizes, Task};
+use super::protocol::{Export, Job, Kind, Role, Sizes, Task};
 use crate::hub::{Hub, ModelFiles, parse_file};
 
 pub const ENCODER: &str = "sentence-transformers/all-MiniLM-L6-v2";
 pub const DECODER: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
+const WHISPER: &str = "openai/whisper-tiny";
 
 const LEARNING_RATE: f64 = 2e-5;
 /// Burn's own encoder starts untrained. At this rate twenty steps move its loss far.
@@ -29,6 +30,7 @@ pub struct Case {
     shape: [usize; 2],
     steps: usize,
     sizes: Option<Sizes>,
+    export: Option<Kind>,
 }
 
 /// The rows of Burn's own encoder are there only if the `decorator` takes part.
@@ -41,6 +43,7 @@ pub fn cases(encoder: &str, decoder: &str, quick: bool, decorator: bool) -> Vec<
         shape,
         steps,
         sizes: None,
+        export: None,
     };
     let sizes = match quick {
         true => Sizes { width: 16, inner: 32, heads: 2, layers: 1 },
@@ -70,15 +73,43 @@ pub fn cases(encoder: &str, decoder: &str, quick: bool, decorator: bool) -> Vec<
     cases
 }
 
+/// The rows of models that PyTorch exports.
+pub fn exported_cases(encoder: &str, decoder: &str, quick: bool) -> Vec<Case> {
+    let (batch, long, short) = if quick { (4, 8, 4) } else { (16, 128, 32) };
+    let case = |model: &str, kind, what: String, shape| Case {
+        label: format!("exported {}, {what}", short_name(model)),
+        task: Task::Exported,
+        model: model.to_owned(),
+        shape,
+        steps: 1,
+        sizes: None,
+        export: Some(kind),
+    };
+    let mut cases = vec![
+        case(encoder, Kind::Encoder, format!("{batch} × {long}"), [batch, long]),
+        case(encoder, Kind::Encoder, format!("1 × {short}"), [1, short]),
+        case(decoder, Kind::Decoder, format!("{long} tokens"), [1, long]),
+        case("ResNet-18", Kind::Resnet, format!("batch of {}", batch / 4), [batch / 4, 1]),
+    ];
+    if !quick {
+        cases.insert(
+            3,
+            case(WHISPER, Kind::Whisper, format!("30 s and {short} tokens"), [1, short]),
+        );
+    }
+    cases
+}
+
 fn short_name(model: &str) -> &str {
     match model {
         ENCODER => "MiniLM",
         DECODER => "SmolLM2",
+        WHISPER => "Whisper",
         _ => Path::new(model).file_name().and_then(|name| name.to_str()).unwrap_or(model),
     }
 }
 
-/// What both kinds of model state in `config.json`.
+/// What a model of text states in `config.json`.
 #[derive(Deserialize)]
 struct Limits {
     vocab_size: u32,
@@ -93,12 +124,15 @@ impl Case {
     }
 
     /// Downloads the model if need be, and draws the tokens, which are the same in every run.
-    pub fn job(&self) -> Result<Job> {
+    /// An export will be written to `folder`.
+    pub fn job(&self, folder: &Path) -> Result<Job> {
         let Self { task, shape: [batch, length], steps, sizes, .. } = *self;
-        if sizes.is_some() {
+        let export =
+            self.export.map(|kind| Export { kind, folder: folder.into(), role: Role::Eager });
+        if sizes.is_some() || self.export == Some(Kind::Resnet) {
             let (model, files, mask) = Default::default();
             let (ids, learning_rate) = (vec![vec![0; length]; batch], UNCHANGED_LEARNING_RATE);
-            return Ok(Job { task, model, files, sizes, ids, mask, steps, learning_rate });
+            return Ok(Job { task, model, files, sizes, ids, mask, steps, learning_rate, export });
         }
         let model = Hub::from_env().open(&self.model)?;
         let config = model.get("config.json")?;
@@ -123,7 +157,17 @@ impl Case {
 
         let files = [vec![config], weight_files(&model)?].concat();
         let model = self.model.clone();
-        Ok(Job { task, model, files, sizes, ids, mask, steps, learning_rate: LEARNING_RATE })
+        Ok(Job {
+            task,
+            model,
+            files,
+            sizes,
+            ids,
+            mask,
+            steps,
+            learning_rate: LEARNING_RATE,
+            export,
+        })
     }
 }
 

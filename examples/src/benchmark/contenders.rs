@@ -9,10 +9,11 @@ use burn_aten_bench::{
     worker::Worker,
 };
 
-use super::protocol::Task;
+use super::protocol::{Role, Task};
 
 pub const OURS: &str = "ours";
 pub const TORCH: &str = "PyTorch";
+pub const ONNX: &str = "ONNX Runtime";
 pub const STOCK: &str = "stock";
 pub const DECORATED: &str = "decorated";
 
@@ -40,7 +41,11 @@ pub fn has_decorator(options: &Options) -> bool {
 }
 
 /// Ours come first. The one after them is the reference, whose outputs the others must match.
-pub fn contenders<'a>(options: &'a Options, torch: Option<&'a Torch>) -> Vec<Contender<'a>> {
+pub fn contenders<'a>(
+    options: &'a Options,
+    torch: Option<&'a Torch>,
+    has_exports: bool,
+) -> Vec<Contender<'a>> {
     let device = options.device.device.as_str();
     let burn = |name, column, ops| Contender {
         name,
@@ -60,6 +65,10 @@ pub fn contenders<'a>(options: &'a Options, torch: Option<&'a Torch>) -> Vec<Con
             program: Program::Torch(torch, allocator),
         }));
     }
+    if let Some(torch) = torch.filter(|_| has_exports && options.in_main_memory()) {
+        let program = Program::Torch(torch, &torch.allocators()[0]);
+        all.push(Contender { name: ONNX, column: ONNX, stored: false, program });
+    }
     if !options.no_stock {
         all.push(burn("stock Burn", STOCK, "stock"));
     }
@@ -72,7 +81,17 @@ pub fn contenders<'a>(options: &'a Options, torch: Option<&'a Torch>) -> Vec<Con
 
 impl Contender<'_> {
     pub fn takes_part(&self, task: Task) -> bool {
-        if self.stored { task == Task::Decode } else { self.column != OURS || !task.is_unchanged() }
+        match self.column {
+            _ if self.stored => task == Task::Decode,
+            OURS => !task.is_unchanged(),
+            TORCH => true,
+            ONNX => task == Task::Exported,
+            _ => task != Task::Exported,
+        }
+    }
+
+    pub fn role(&self) -> Role {
+        if self.column == ONNX { Role::OnnxRuntime } else { Role::Eager }
     }
 
     /// Starts a fresh worker, with as many threads as this process has.

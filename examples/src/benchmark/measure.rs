@@ -163,7 +163,7 @@ impl Bench<'_> {
 fn load(contender: &Contender, worker: &mut Worker, job: &Job) -> Result<Entry> {
     worker.greeting()?;
     let memory_at_start = worker.peak_memory();
-    let weights: Option<Weights> = worker.ask(job)?;
+    let weights: Option<Weights> = worker.ask(job.with_role(contender.role()))?;
     let Contender { name, column, .. } = *contender;
     Ok(Entry { name, column, memory_at_start, weights, ..Entry::default() })
 }

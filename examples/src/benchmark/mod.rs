@@ -8,6 +8,7 @@ mod agreement;
 mod catalog;
 mod contenders;
 mod encoder;
+mod exported;
 mod measure;
 mod protocol;
 mod report;
@@ -27,7 +28,7 @@ use crate::llama::Ops;
 
 const SCRIPT: Script = Script {
     source: include_str!("../../../scripts/bench_models_torch.py"),
-    packages: &["torch", "transformers"],
+    packages: &["torch", "transformers", "onnx", "onnxruntime", "onnxscript"],
 };
 
 /// Times whole models beside PyTorch and stock Burn, checks that the outputs agree, and says where
@@ -71,22 +72,32 @@ fn compare(args: &Args) -> Result<()> {
     let options = &args.options;
     let decorator = contenders::has_decorator(options);
     let mut cases = catalog::cases(&args.encoder, &args.decoder, options.quick, decorator);
+    // Only PyTorch can export a model.
+    if !options.no_torch {
+        cases.extend(catalog::exported_cases(&args.encoder, &args.decoder, options.quick));
+    }
     cases.retain(|case| options.selects(|words| case.matches(words)));
     ensure!(
         !cases.is_empty(),
-        "no row matches --filter; try `inference`, `training` or `decoding`"
+        "no row matches --filter; try `inference`, `training`, `decoding` or `exported`"
     );
     // A wrong device or model is refused before PyTorch is installed.
     options.device.open()?;
-    let jobs = cases.iter().map(catalog::Case::job).collect::<Result<Vec<_>>>()?;
+    let exports = tempfile::tempdir()?;
+    let jobs = cases.iter().map(|case| case.job(exports.path())).collect::<Result<Vec<_>>>()?;
     let (torch, setting) = options.setting(SCRIPT, None)?;
-    let contenders = contenders::contenders(options, torch.as_ref());
+    let has_exports = jobs.iter().any(|job| job.export.is_some());
+    let contenders = contenders::contenders(options, torch.as_ref(), has_exports);
     let bench = Bench { options, contenders: &contenders, rounds: args.rounds.get() };
 
     let report = Report::new(Table { markdown: options.markdown }, &contenders);
     report.begin(&setting)?;
     let mut rows = Vec::new();
     for (case, job) in cases.iter().zip(&jobs) {
+        if job.export.is_some() {
+            let Some(torch) = &torch else { continue };
+            exported::write(torch, job).with_context(|| case.label.clone())?;
+        }
         for row in bench.measure(case, job).with_context(|| case.label.clone())? {
             report.row(&row)?;
             rows.push(row);

@@ -23,12 +23,21 @@ pub enum Task {
     Encode,
     /// Takes one step of AdamW on that encoder, and gives the loss before it.
     Fit,
+    /// Runs an exported model, and gives a sample of its first output.
+    Exported,
 }
 
 impl Task {
     /// Whether its model is the framework's own, which has no form with our functions.
     pub fn is_unchanged(self) -> bool {
         matches!(self, Self::Encode | Self::Fit)
+    }
+}
+
+impl Job {
+    /// The same job, in which a Python worker has this role.
+    pub fn with_role(&self, role: Role) -> Self {
+        Self { export: self.export.clone().map(|export| Export { role, ..export }), ..self.clone() }
     }
 }
 
@@ -42,7 +51,7 @@ pub struct Sizes {
     pub layers: usize,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 pub struct Job {
     pub task: Task,
     /// An id on the hub, or a folder.
@@ -58,6 +67,35 @@ pub struct Job {
     /// The passes through the model that one run times: more than one only in decoding.
     pub steps: usize,
     pub learning_rate: f64,
+    pub export: Option<Export>,
+}
+
+/// A model that PyTorch exports, for itself and the others to run. It makes the inputs too.
+#[derive(Clone, Deserialize, Serialize)]
+pub struct Export {
+    pub kind: Kind,
+    /// It gets `model.pt2`, `model.onnx` and `inputs.safetensors`.
+    pub folder: PathBuf,
+    /// What a Python worker is to do.
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Encoder,
+    Decoder,
+    Whisper,
+    Resnet,
+}
+
+#[derive(Clone, Copy, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// Write the files, and end.
+    Exporter,
+    Eager,
+    OnnxRuntime,
 }
 
 #[derive(Deserialize, Serialize)]

@@ -78,15 +78,19 @@ impl Report {
 
     fn time_columns(&self) -> Vec<(String, usize)> {
         let mut columns = vec![("row".to_owned(), LABEL)];
-        columns.extend(self.columns.iter().map(|&column| (column.to_owned(), FIGURE)));
-        columns.extend(self.columns[1..].iter().map(|column| (format!("vs {column}"), FIGURE)));
+        columns.extend(self.columns.iter().map(|&column| (column.to_owned(), width(column))));
+        columns.extend(
+            self.columns[1..]
+                .iter()
+                .map(|column| (format!("vs {column}"), FIGURE.max(column.len() + 3))),
+        );
         columns.push(("note".to_owned(), 0));
         columns
     }
 
     fn memory(&self, rows: &[Row]) -> Result<()> {
         let mut columns = vec![("peak memory", LABEL)];
-        columns.extend(self.columns.iter().map(|&column| (column, FIGURE)));
+        columns.extend(self.columns.iter().map(|&column| (column, width(column))));
         columns.push(("note", 0));
         self.table.heading(&columns)?;
         for row in rows {
@@ -168,6 +172,10 @@ fn bandwidth(row: &Row) -> Option<String> {
         rate(ours.seconds?),
         rate(ours.read?)
     ))
+}
+
+fn width(column: &str) -> usize {
+    FIGURE.max(column.len())
 }
 
 fn megabytes(bytes: u64) -> String {

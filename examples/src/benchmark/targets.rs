@@ -8,7 +8,7 @@ use burn_aten_bench::targets::{
 use super::{
     contenders::{DECORATED, OURS, STOCK, TORCH},
     measure::Row,
-    protocol::Task::{self, Decode, Embed, Encode, Fit, Prompt, Train},
+    protocol::Task::{self, Decode, Embed, Encode, Exported, Fit, Prompt, Train},
 };
 
 type Figure = fn(&Row) -> Option<f64>;
@@ -38,6 +38,12 @@ const DECORATOR_TARGETS: &[(&str, &[Task], Goal, Figure)] = &[
     }),
 ];
 
+/// ResNet's convolutions are Burn's, so it is only reported.
+const EXPORT_TARGETS: &[(&str, &[Task], Goal, Figure)] =
+    &[("an exported transformer against PyTorch, worst row", &[Exported], AtLeast(1.0), |row| {
+        over_torch(row).filter(|_| !row.label.contains("ResNet"))
+    })];
+
 const FEW_TOKENS: usize = 16;
 
 fn over_torch(row: &Row) -> Option<f64> {
@@ -57,5 +63,8 @@ pub fn judge(rows: &[Row]) -> Vec<Verdict> {
         )
     };
     let has_decorator = rows.iter().any(|row| row.task.is_unchanged());
-    TARGETS.iter().chain(DECORATOR_TARGETS.iter().filter(|_| has_decorator)).map(verdict).collect()
+    let has_exports = rows.iter().any(|row| row.task == Exported);
+    let decorator = DECORATOR_TARGETS.iter().filter(|_| has_decorator);
+    let exports = EXPORT_TARGETS.iter().filter(|_| has_exports);
+    TARGETS.iter().chain(decorator).chain(exports).map(verdict).collect()
 }

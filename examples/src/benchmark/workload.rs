@@ -8,6 +8,7 @@ use burn::{
 
 use super::{
     encoder::Encoder,
+    exported::Exported,
     protocol::{Job, Task, Weights},
 };
 use crate::{
@@ -25,6 +26,7 @@ pub enum Workload {
     Decode { model: Box<Llama>, ops: Ops, prompt: Vec<u32>, steps: usize },
     Encode(Box<Encoder>),
     Fit(Box<Encoder>),
+    Exported(Exported),
 }
 
 impl Workload {
@@ -33,6 +35,7 @@ impl Workload {
         match job.task {
             Task::Encode => return Ok(Self::Encode(Encoder::new(job, shape, device)?.into())),
             Task::Fit => return Ok(Self::Fit(Encoder::new(job, shape, device)?.into())),
+            Task::Exported => return Exported::load(job, &device).map(Self::Exported),
             _ => {}
         }
         let files = Hub::from_env().open(&job.model)?;
@@ -91,6 +94,10 @@ impl Workload {
             Self::Encode(encoder) => {
                 start();
                 encoder.infer()
+            }
+            Self::Exported(exported) => {
+                start();
+                exported.run()
             }
             Self::Fit(encoder) => {
                 start();

@@ -1,6 +1,7 @@
 //! Tests of the example programs, in one binary so that Burn is linked once.
 
 mod bert;
+mod classifier;
 mod hub;
 mod llama;
 mod tools;

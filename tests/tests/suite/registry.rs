@@ -51,7 +51,7 @@ fn an_unknown_name_suggests_the_nearest() {
 
 #[test]
 fn a_name_that_is_like_none_gets_no_suggestion() {
-    for name in ["unfold", "torch.ops.aten.sort.default", "cumprod", "einsum", "burn_aten.rope", ""]
+    for name in ["unfold", "torch.ops.aten.topk.default", "cumprod", "einsum", "burn_aten.rope", ""]
     {
         assert_eq!(
             call(name, vec![]).unwrap_err().to_string(),

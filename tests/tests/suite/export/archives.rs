@@ -63,7 +63,7 @@ fn a_later_minor_version_and_another_root_load() {
     });
     let renamed = entries_of(&later)
         .into_iter()
-        .map(|(name, bytes)| (name.replacen("archive/", "my modèle/", 1), bytes));
+        .map(|(name, bytes)| (name.replacen("stateful/", "my modèle/", 1), bytes));
     let program = load(&zipped(&renamed.collect()), &Device::flex(), &Options::new()).unwrap();
     STATEFUL.check_runs(&program, &Device::flex());
 }

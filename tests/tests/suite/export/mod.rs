@@ -13,7 +13,11 @@ use burn_aten::{
     registry::{AnyTensor, Value},
 };
 use burn_aten_cli::exported::tensor_file;
-use zip::{CompressionMethod, ZipArchive, ZipWriter, write::SimpleFileOptions};
+use zip::{
+    CompressionMethod, ZipArchive, ZipWriter,
+    read::{ArchiveOffset, Config},
+    write::SimpleFileOptions,
+};
 
 /// An archive and its answers. They are built in, so the binary can travel.
 #[derive(Clone, Copy)]
@@ -109,13 +113,15 @@ fn assert_close(got: &[f64], want: &[f64], what: &str) {
 type Entries = Vec<(String, Vec<u8>)>;
 
 fn entries_of(archive: &[u8]) -> Entries {
-    let mut zip = ZipArchive::new(Cursor::new(archive)).unwrap();
+    let config = Config { archive_offset: ArchiveOffset::Known(0), ..Config::default() };
+    let mut zip = ZipArchive::with_config(config, Cursor::new(archive)).unwrap();
+    let indices = 0..zip.len();
     let entry = |index| {
         let (mut file, mut bytes) = (zip.by_index(index).unwrap(), Vec::new());
         file.read_to_end(&mut bytes).unwrap();
         (String::from_utf8(file.name_raw().to_vec()).unwrap(), bytes)
     };
-    (0..ZipArchive::new(Cursor::new(archive)).unwrap().len()).map(entry).collect()
+    indices.map(entry).collect()
 }
 
 fn zipped(entries: &Entries) -> Vec<u8> {
