@@ -14,7 +14,7 @@ from graph_oracle import graph_answer
 INF, NAN = math.inf, math.nan
 RANDOM = random.Random(0)
 EDGES = torch.tensor([-INF, -3.0, -0.5, 0.0, 0.5, 3.0, INF, NAN])
-IN_PLACE = """abs add bitwise_and bitwise_or clamp clamp_max clamp_min copy cos detach div dropout
+IN_PLACE = """remainder abs add bitwise_and bitwise_or clamp clamp_max clamp_min copy cos detach div dropout
     elu exp fill gelu hardsigmoid hardswish hardtanh leaky_relu log masked_fill mul neg pow relu
     relu6 rsqrt sigmoid silu sin sqrt sub tanh tril triu"""
 
@@ -78,6 +78,8 @@ def arithmetic() -> Iterator[Call]:
         yield call("div.Tensor_mode", x, y, "trunc")
         yield call("div.Scalar_mode", x, -2, "floor")
     yield call("floor_divide", integers(2), 0)
+    yield call("floor_divide_.Tensor", integers(4), 3)
+    yield call("div.Tensor", floats(3).half() * 1000, torch.tensor(70000))
     for exponent in [0, 1, 2, 3, -1, 0.5, -0.5, 1.7]:
         yield from with_gradient(call("pow.Tensor_Scalar", floats(3).abs(), exponent))
     base, exponent = torch.tensor([0.0, 0.0, 2.0, 1.5]), torch.tensor([0.0, 2.0, -1.0, 0.5])
@@ -85,6 +87,7 @@ def arithmetic() -> Iterator[Call]:
     yield call("pow.Tensor_Tensor", torch.cat([EDGES, ints(-1, 1)]), EDGES[:, None])
     yield call("pow.Tensor_Tensor", ints(3, -1, 2, 0, -7), ints(39, -3, -1, 0, 3))
     yield call("pow.Tensor_Scalar", integers(3), -1)
+    yield call("outer", integers(2), floats(3))
     yield call("pow.Scalar", 10000.0, floats(3) / 4)
 
 
@@ -102,6 +105,7 @@ def functions() -> Iterator[Call]:
     yield call("exp", floats(2, 0))
     yield call("cos", floats(3).double())
     yield call("neg", bools(2))
+    yield from (call("sign", x) for x in [EDGES, integers(4), bools(2)])
     for chance, train in [(0.5, False), (0.0, True), (1.0, True), (1.5, False)]:
         yield call("dropout", floats(3), chance, train)
 
@@ -119,6 +123,9 @@ def choices() -> Iterator[Call]:
         yield call(name, bools(0, 2), 0)
     for name in ["__and__", "__or__", "__xor__", "bitwise_and", "bitwise_or", "bitwise_xor"]:
         yield call(f"{name}.Tensor", bools(2, 4), bools(4))
+        yield call(f"{name}.Scalar", integers(4), 6)
+    for name in ["__iand__", "__ior__"]:
+        yield call(f"{name}.Tensor", bools(4), bools(4))
         yield call(f"{name}.Scalar", integers(4), 6)
     yield call("__and__.Tensor", floats(2), floats(2))
     yield from (call("bitwise_not", x) for x in [bools(3), integers(3)])
@@ -287,16 +294,18 @@ def images() -> Iterator[Call]:
         for name in ["upsample_bilinear2d.vec", "upsample_bicubic2d.vec"]:
             yield from with_gradient(call(name, x, size, False, factors))
             yield call(name, x, size, True, factors)
+    yield call("upsample_nearest2d.vec", x, None, [1.1, 2.1])
     yield call("upsample_nearest1d.vec", line, None, [2.0])
     yield call("upsample_linear1d.vec", line, [4], False, None)
 
 
-def normalizations() -> Iterator[Call]:
+def layers() -> Iterator[Call]:
     x, weight, bias, mean, variance = floats(2, 3, 2), *floats(3, 3), floats(3).abs()
     for training, statistics in [(False, [mean, variance]), (True, [None, None])]:
         norm = call("batch_norm", x, weight, bias, *statistics, training, 0.1, 1e-3, False)
         yield from with_gradient(norm, 0, 1, 2)
     yield call("batch_norm", x, None, None, None, None, False, 0.1, 1e-3, False)
+    yield from with_gradient(call("baddbmm", floats(3), x, floats(2, 2, 3), 0.5, 2), 0, 1)
     yield from with_gradient(call("_weight_norm", x, floats(1, 1, 2), 2), 0, 1)
 
 
@@ -315,5 +324,5 @@ def recurrent() -> Iterator[Call]:
 def graph_layer_calls() -> Iterator[Call]:
     """Those whose kernels a GPU is slow to compile."""
     RANDOM.seed(0)
-    for family in [convolutions, images, normalizations, recurrent]:
+    for family in [convolutions, images, layers, recurrent]:
         yield from family()

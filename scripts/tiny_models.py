@@ -110,9 +110,11 @@ class Awkward(nn.Module):
 
     def forward(self, x: Tensor, pair: dict[str, Tensor], count: int, negate: bool) -> Any:
         with torch.no_grad():
-            offset = (self.front * 2).to(torch.float32)
+            offset = self.front * 2 / self.transposed.float().abs().sum()
         y = x @ (self.transposed + self.repeated) * self.temperature + offset + self.stepped
         y += pair["doubled"].view(-1, 2, 4).sum(1) * self.frozen.flatten() + self.front
+        with torch.no_grad():
+            y.clamp_(max=2)
         y = y.relu_()[:, self.constant].masked_fill(~self.chosen, -1.0)
         if pair["other"].shape[0] % 3 == 0:
             y = y + pair["other"].sum()

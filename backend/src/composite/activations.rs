@@ -3,7 +3,7 @@
 use burn_backend::{Distribution, TensorMetadata, ops::ActivationOps};
 
 use super::{
-    choices::constant_at_nan,
+    choices::clamp,
     elementary::{exp, of_floats, transcendental},
     operand::not_bool,
     prelude::*,
@@ -38,14 +38,13 @@ pub(super) fn relu(x: Raw) -> Checked<Raw> {
     }
 }
 
-/// Unlike `clamp`, it has no gradient at its bounds.
+/// Unlike `clamp`, it leaves integers integers.
 fn hardtanh(x: Raw, least: Number, most: Number) -> Checked<Raw> {
     not_bool("self", x.dtype())?;
     let bound =
         |bound: Number| if x.dtype().is_float() { bound } else { Number::Int(bound.to_i64()) };
-    let (least, most) = (bound(least), bound(most));
-    let x = choose(compare(LessOrEqual, &x, least)?, least, x)?;
-    constant_at_nan(choose(compare(GreaterOrEqual, &x, most)?, most, x)?)
+    let [least, most] = [least, most].map(|number| Some(bound(number).into()));
+    clamp(x, least, most)
 }
 
 fn hardsigmoid(x: Raw) -> Checked<Raw> {

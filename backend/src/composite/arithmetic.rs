@@ -72,8 +72,8 @@ fn combine(binary: Binary, a: Operand, b: Operand) -> Checked<Raw> {
         (Operand::Tensor(a), Operand::Number(b)) if is_ours => {
             Raw::call(Arithmetic { binary, scalar: Some(b.to_f64()) }, [a.converted(dtype)?], None)
         }
-        // A number must not be rounded to a half first.
-        (a, b) if is_ours && (a.tensor().is_some() || working_dtype(dtype) == dtype) => {
+        // A number or a 0-dim tensor may be beyond the range of a half, and must not become one.
+        (a, b) if is_ours && (a.dtype() == b.dtype() || working_dtype(dtype) == dtype) => {
             let rank = common_shape([&a, &b])?.len();
             let ([a, b], _) = promoted([a, b], dtype)?;
             let operands = [with_rank(a, rank)?, with_rank(b, rank)?];

@@ -89,27 +89,24 @@ fn extreme(loses: Comparison, a: Operand, b: Operand) -> Checked<Raw> {
     choose(logical(Logic::Or, is_nan(a.clone())?, is_nan(b.clone())?)?, add(a, b)?, y)
 }
 
-fn clamp(x: Raw, least: Option<Operand>, most: Option<Operand>) -> Checked<Raw> {
+pub(super) fn clamp(x: Raw, least: Option<Operand>, most: Option<Operand>) -> Checked<Raw> {
     if least.is_none() && most.is_none() {
         return Err(ErrorKind::invalid("min or max", "given", "None"));
     }
     let dtype = common_dtype([&Operand::from(&x)].into_iter().chain(&least).chain(&most))?;
     let mut x = x.converted(dtype)?;
-    for (bound, loses) in [(least, Less), (most, Greater)] {
+    for (bound, loses, reaches) in [(least, Less, LessOrEqual), (most, Greater, GreaterOrEqual)] {
         x = match bound {
             None => x,
+            // Against a number, only what lies strictly inside has a gradient. A NaN does not.
             Some(Operand::Number(bound)) if !bound.to_f64().is_nan() => {
-                choose(compare(loses, &x, bound.within("a bound", dtype)?)?, bound, x)?
+                let y = choose(compare(reaches, &x, bound.within("a bound", dtype)?)?, bound, x)?;
+                if y.is_tracked() { choose(is_nan(y.clone())?, y.clone().detach(), y)? } else { y }
             }
             Some(bound) => extreme(loses, (&x).into(), bound.into_tensor(dtype, &x)?.into())?,
         };
     }
-    constant_at_nan(x)
-}
-
-/// `y` with no gradient where it is NaN, which lies neither inside nor outside any bounds.
-pub(super) fn constant_at_nan(y: Raw) -> Checked<Raw> {
-    if y.is_tracked() { choose(is_nan(y.clone())?, y.clone().detach(), y) } else { Ok(y) }
+    Ok(x)
 }
 
 /// Zeros where the column less the row is `beyond` the diagonal.

@@ -3,10 +3,12 @@
 use burn_backend::ops::{ConvOptions, ConvTransposeOptions};
 
 use super::{
+    operand::working_dtype,
     padding,
     prelude::*,
     window::{Images, Window},
 };
+use crate::memory;
 
 rows! { ATEN;
     "conv1d.default" (
@@ -106,7 +108,9 @@ impl Layer {
             groups,
         );
         let operator = |[x, weight]: [_; 2]| Dispatch::conv2d(x, weight, None, options);
-        self.run([weights[1] * groups, weights[0]], size, operator)
+        // Flex's threads each unfold 512 windows at a time.
+        let scratch = weights[1..].iter().product::<usize>().saturating_mul(4 * 512);
+        self.run([weights[1] * groups, weights[0]], size, scratch, operator)
     }
 
     fn transposed(self, output_padding: &[i64]) -> Checked<Raw> {
@@ -133,14 +137,19 @@ impl Layer {
             groups,
         );
         let operator = |[x, weight]: [_; 2]| Dispatch::conv_transpose2d(x, weight, None, options);
-        self.run([weights[0], weights[1] * groups], size, operator)
+        // Flex holds a window for each position of the input.
+        let positions = self.images.size().iter().product();
+        let scratch = weights[1..].iter().product::<usize>().saturating_mul(positions);
+        self.run([weights[0], weights[1] * groups], size, scratch, operator)
     }
 
-    /// Runs `operator`, which takes and gives these numbers of channels, and adds the bias.
+    /// Runs `operator`, which takes and gives these numbers of channels, and adds the bias. On a CPU
+    /// it needs room for `scratch` more elements.
     fn run(
         self,
         [inputs, outputs]: [usize; 2],
         [height, width]: [usize; 2],
+        scratch: usize,
         operator: impl FnOnce([DispatchTensor; 2]) -> DispatchTensor,
     ) -> Checked<Raw> {
         let Self { images: Images { x, shape, form }, weight, bias, .. } = self;
@@ -150,6 +159,9 @@ impl Layer {
         }
         bias.iter()
             .try_for_each(|bias| check::matching("bias", &bias.spec(), &[outputs], dtype))?;
+        if x.is_on_cpu() {
+            memory::check_host(scratch as u128 * working_dtype(dtype).size() as u128)?;
+        }
         let y = widened(x, |x| {
             let result = Spec::new(&[shape[0], outputs, height, width], x.dtype());
             let y = Raw::stock([x, weight.converted(result.dtype)?], result, operator)?;

@@ -14,6 +14,7 @@ rows! { ATEN;
     "floor.default" (this: Raw) => floor(this);
     "ceil.default" (this: Raw) => rounded(this, Dispatch::float_ceil);
     "abs.default" (this: Raw) => abs(this);
+    "sign.default" (this: Raw) => sign(this);
 }
 
 /// Integers and bools count as `f32`.
@@ -62,4 +63,10 @@ pub(super) fn abs(x: Raw) -> Checked<Raw> {
         true => of_floats(x, Dispatch::float_abs),
         false => choose(compare(Less, &x, 0)?, mul(&x, -1)?, x),
     }
+}
+
+/// That of a NaN is 0.
+fn sign(x: Raw) -> Checked<Raw> {
+    let is_positive = compare(Greater, &x, 0)?.converted(x.dtype())?;
+    if x.dtype() == DType::Bool { Ok(x) } else { choose(compare(Less, x, 0)?, -1, is_positive) }
 }

@@ -27,6 +27,7 @@ mod making;
 mod padding;
 mod pooling;
 mod powers;
+mod products;
 mod recurrent;
 mod scans;
 mod shapes;
@@ -34,7 +35,10 @@ mod sizes;
 mod upsampling;
 
 #[cfg(feature = "export")]
-pub(crate) use {arithmetic::with_rank, batch_norm::running_statistics, shapes::narrowed};
+pub(crate) use {
+    arithmetic::with_rank, batch_norm::running_statistics, in_place::with_history_of,
+    shapes::narrowed,
+};
 
 use crate::registry::Operator;
 
@@ -57,6 +61,7 @@ pub(crate) fn rows(kernels: &[Operator]) -> Vec<Operator> {
         padding::rows(),
         pooling::rows(),
         powers::rows(),
+        products::rows(),
         recurrent::rows(),
         scans::rows(),
         shapes::rows(),

@@ -77,10 +77,15 @@ fn resize(
     if size.iter().any(|&size| size < 1) {
         return Err(ErrorKind::invalid("the output's size", "1 or more", format!("{size:?}")));
     }
+    // PyTorch's kernel for small images ignores a factor that keeps a size or doubles it.
+    let is_small =
+        mode == Mode::Nearest && matches!(size[..], [a, b] if a.saturating_add(b) <= 128);
     // The last dim is the slowest to pick from, so it goes while the image is still small.
     let resample = |x| {
         (0..dims).rev().try_fold(x, |x, at| {
-            let factor = factors.as_ref().map(|factors| factors[at]);
+            let is_plain = [1, 2].map(|times| times * shape[at + 2] as i64).contains(&size[at]);
+            let factor =
+                factors.as_ref().map(|factors| factors[at]).filter(|_| !(is_small && is_plain));
             let axis =
                 Axis { mode, from: shape[at + 2], to: size[at] as usize, align_corners, factor };
             axis.resample(x, at + 2)

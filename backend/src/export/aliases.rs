@@ -3,7 +3,7 @@
 //! There a write to one tensor shows in all its views. Here it makes a new value, which only the
 //! tensor that was written takes on. So the others are *stale* from then on, and reading one is refused.
 
-use super::{graph::Id, schema::TensorMeta};
+use super::graph::Id;
 
 /// The operators whose result may be their first argument, or a view of it. Those that we lack are
 /// here for a user who adds them.
@@ -16,17 +16,8 @@ const VIEWS: &str = "\
     unfold unsqueeze view view_as view_as_complex view_as_real vsplit";
 
 /// Whether a result of the ATen operator `name` may share elements with its first argument.
-pub(super) fn may_share(
-    name: &str,
-    argument: Option<&TensorMeta>,
-    result: Option<&TensorMeta>,
-) -> bool {
-    let copies = |(a, b): (&TensorMeta, &TensorMeta)| match name {
-        "to" | "type_as" => a.dtype != b.dtype,
-        "contiguous" => a.strides.iter().zip(&b.strides).any(|(a, b)| !a.is_same_size(b)),
-        _ => false,
-    };
-    VIEWS.split(' ').any(|view| view == name) && !argument.zip(result).is_some_and(copies)
+pub(super) fn is_view(name: &str) -> bool {
+    VIEWS.split(' ').any(|view| view == name)
 }
 
 /// Whether the ATen operator `name` writes to its first argument.

@@ -144,6 +144,9 @@ impl Archive {
 
         let Self { mut container, model, catalog, signature, .. } = self;
         drop(model);
+        for condition in &signature.unchecked {
+            tracing::warn!("this condition of the export is not checked: {condition}");
+        }
         let tensors = catalog.load(&mut container, device)?;
         let slots = catalog.weights.iter().zip(tensors).map(|(weight, x)| {
             let trainable = weight.role == Role::Parameter { trainable: true };

@@ -9,6 +9,9 @@ use serde::{
 
 use super::schema::{Graph, STRIDED, dtype_of, other_dtype};
 
+/// A longer size counts as unknown. Sizes are compared and parsed often, which must be quick.
+const MAX_EXPRESSION: usize = 2000;
+
 pub(super) enum Argument {
     /// A value that an input or a node gives.
     Name(String),
@@ -97,7 +100,10 @@ impl<'de> Visitor<'de> for ByKey {
             "as_ints" => list(map.next_value()?, Argument::Int),
             "as_floats" => list(map.next_value()?, float),
             "as_strings" => list(map.next_value()?, Argument::Str),
-            "as_expr" => Argument::Expression(map.next_value::<Expression>()?.expr_str),
+            "as_expr" => match map.next_value::<Expression>()?.expr_str {
+                text if text.len() <= MAX_EXPRESSION => Argument::Expression(text),
+                _ => Argument::Unsupported("a very long expression".into()),
+            },
             "as_graph" => Argument::Graph(map.next_value::<Nested>()?.graph),
             "as_scalar_type" => {
                 let code = map.next_value()?;

@@ -1,26 +1,23 @@
 //! From the JSON of a graph to a [`Graph`]: names become numbers, arguments take their places,
 //! blocks are opened, and writes become new values.
 
+mod scope;
+mod writes;
+
 use std::collections::HashMap;
 
+use self::scope::Scope;
 use super::{
     Result,
-    aliases::{Aliases, Object, is_in_place, may_share},
+    aliases::{Aliases, Object},
     argument::Argument as Json,
-    error::{Causes, shown, unreadable},
+    error::{Causes, shown},
     graph::{Argument, Graph, Id, Meta, Node},
     operators::Builtins,
-    schema::{self, GraphModule, InputSpec, OutputSpec, dtype_of},
+    schema::{self, GraphModule, InputSpec, OutputSpec},
     weights::{Catalog, name_and_role},
 };
-use crate::registry::{Operator, Registry, Value, names::ATEN};
-
-/// The names of one graph. A block has its own.
-struct Scope<'a> {
-    graph: &'a schema::Graph,
-    names: HashMap<&'a str, Object>,
-    no_grad: bool,
-}
+use crate::registry::{Operator, Registry, Value};
 
 struct Lowering<'a, 'r> {
     registry: &'r Registry,
@@ -189,9 +186,11 @@ impl<'a> Lowering<'a, '_> {
         if operator.is_builtin() && operator.name().ends_with("view.default") {
             operator = self.builtins.get("reshape");
         }
+        let no_grad = no_grad && !writes::returns_itself(node, scope);
         let lowered = Node { name, operator, arguments, results, no_grad };
         let statistics = self.running_statistics(&lowered, node, scope)?;
-        self.graph.nodes.extend([lowered].into_iter().chain(statistics));
+        let history = self.kept_history(&lowered, node, scope)?;
+        self.graph.nodes.extend([lowered].into_iter().chain(statistics).chain(history));
         Ok(())
     }
 
@@ -246,79 +245,6 @@ impl<'a> Lowering<'a, '_> {
         Ok(())
     }
 
-    /// Gives each result of `node` a value, and notes what it shares or overwrites.
-    fn define_results(
-        &mut self,
-        node: &'a schema::Node,
-        name: &str,
-        scope: &mut Scope<'a>,
-    ) -> Result<Vec<Option<Id>>> {
-        let aten = node
-            .target
-            .strip_prefix(ATEN)
-            .and_then(|rest| rest.split('.').next())
-            .unwrap_or_default();
-        let first = node.inputs.first().map(|input| &input.arg);
-        let out = node.inputs.iter().find(|input| input.name == "out").map(|input| &input.arg);
-        let mut written =
-            scope.object(if is_in_place(aten) { first } else { out }.unwrap_or(&Json::None))?;
-        let base = scope.object(first.unwrap_or(&Json::None))?;
-        let meta = |json: &Json| scope.graph.tensor_values.get(json.name()?);
-        let base_meta = first.and_then(meta);
-
-        let mut results = Vec::new();
-        for result in results_of(node) {
-            let id = result.name().map(|name| self.new_value(scope.meta(name)));
-            let shares = may_share(
-                aten,
-                base_meta,
-                result.name().and_then(|name| scope.graph.tensor_values.get(name)),
-            );
-            let object = id.map(|id| match written.take() {
-                Some(object) => {
-                    self.aliases.write(object, id, name);
-                    object
-                }
-                None => self.aliases.add(id, base.filter(|_| shares)),
-            });
-            scope.bind(result, object);
-            results.push(id);
-        }
-        // Such an operator has no result that could stand for what it wrote.
-        if written.is_some() || (is_in_place(aten) && base.is_none()) {
-            self.causes.add(format!(
-                "{} writes to an argument that it does not return",
-                shown(&node.target)
-            ));
-        }
-        Ok(results)
-    }
-
-    /// The node for what a `batch_norm` in training writes, which its schema does not declare.
-    fn running_statistics(
-        &mut self,
-        lowered: &Node,
-        node: &schema::Node,
-        scope: &Scope<'a>,
-    ) -> Result<Option<Node>> {
-        let is_training = lowered.argument("training").is_some_and(|training| !training.is(false));
-        if lowered.aten() != Some(("batch_norm", "default")) || !is_training {
-            return Ok(None);
-        }
-        let mut results = Vec::new();
-        for input in node.inputs.iter().filter(|input| input.name.starts_with("running_")) {
-            let Some(object) = scope.object(&input.arg)? else { return Ok(None) };
-            let id = self.new_value(None);
-            self.aliases.write(object, id, &lowered.name);
-            results.push(Some(id));
-        }
-        let arguments = ["input", "running_mean", "running_var", "momentum"];
-        let arguments =
-            arguments.iter().filter_map(|name| lowered.argument(name).cloned()).collect();
-        let operator = self.builtins.get("burn_aten.running_statistics");
-        Ok(Some(Node { name: lowered.name.clone(), operator, arguments, results, no_grad: true }))
-    }
-
     fn argument(&mut self, json: &Json, scope: &Scope<'a>, user: &str) -> Result<Argument> {
         Ok(match json {
             Json::Name(name) => Argument::Value(self.read(scope.named(name)?, name)),
@@ -356,32 +282,6 @@ impl<'a> Lowering<'a, '_> {
     fn new_value(&mut self, meta: Option<Meta<'a>>) -> Id {
         self.graph.metas.push(meta);
         self.graph.metas.len() - 1
-    }
-}
-
-impl<'a> Scope<'a> {
-    fn meta(&self, name: &str) -> Option<Meta<'a>> {
-        let meta = self
-            .graph
-            .tensor_values
-            .get(name)
-            .filter(|meta| meta.sizes.len() <= crate::MAX_RANK)?;
-        Some(Meta { dtype: dtype_of(meta.dtype)?, shape: &meta.sizes })
-    }
-
-    fn named(&self, name: &str) -> Result<Object> {
-        let undefined =
-            || unreadable(format!("its graph reads {}, which nothing gives", shown(name)));
-        self.names.get(name).copied().ok_or_else(undefined)
-    }
-
-    /// The object that `json` names, if it is a name.
-    fn object(&self, json: &Json) -> Result<Option<Object>> {
-        json.name().map(|name| self.named(name)).transpose()
-    }
-
-    fn bind(&mut self, json: &'a Json, object: Option<Object>) {
-        self.names.extend(json.name().zip(object));
     }
 }
 

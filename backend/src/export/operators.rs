@@ -3,7 +3,7 @@
 use burn_aten_ops::{Checked, DType, ErrorKind};
 
 use crate::{
-    composite::{narrowed, running_statistics, with_rank},
+    composite::{narrowed, running_statistics, with_history_of, with_rank},
     operators::rotary,
     raw::Raw,
     registry::{AnyTensor, Operator, Registry, Value},
@@ -13,6 +13,7 @@ use crate::{
 rows! { "burn_aten.";
     "running_statistics" (input: Raw, mean: Raw, var: Raw, momentum: f64)
         => running_statistics(input, [mean, var], momentum);
+    "keep_history" (new: Raw, old: Raw) => with_history_of(new, old);
     "rotary_whole_tables" (x: Raw, cos: Raw, sin: Raw) => {
         let rank = x.shape().len();
         rotary::run(x, first_half(cos, rank)?, first_half(sin, rank)?)

@@ -15,7 +15,7 @@ const POWER: u8 = 10;
 const NOT: u8 = 3;
 const MINUS: u8 = 9;
 
-/// Gives what a guard means by `L[key][key]..`, or with a dim by that one's `.size()[dim]`.
+/// Gives what a guard means by `L[key][key].field..`, or with a dim by that one's `.size()[dim]`.
 pub(super) type Locals<'a> = &'a dyn Fn(&[&str], Option<usize>) -> Option<Expression>;
 
 pub(super) fn parse(text: &str, locals: Locals<'_>) -> Option<Expression> {
@@ -127,9 +127,15 @@ impl<'a> Parser<'a> {
     /// What follows `L`.
     fn local(&mut self) -> Option<Expression> {
         let mut path = Vec::new();
-        while self.take("[").is_some() {
-            path.push(if self.sees("'") { self.text()? } else { self.word()? });
-            self.take("]")?;
+        while !self.sees(".size()") {
+            if self.take("[").is_some() {
+                path.push(if self.sees("'") { self.text()? } else { self.word()? });
+                self.take("]")?;
+            } else if self.take(".").is_some() {
+                path.push(self.run_of(is_in_name)?);
+            } else {
+                break;
+            }
         }
         if self.take(".size()[").is_none() {
             return (self.locals)(&path, None);
@@ -155,11 +161,21 @@ impl<'a> Parser<'a> {
 
     /// A name, with any dots in it, or a number.
     fn word(&mut self) -> Option<&'a str> {
+        let (is_number, mut last) =
+            (self.rest.trim_start().starts_with(|c: char| c.is_ascii_digit()), ' ');
+        self.run_of(|c| {
+            let is_exponents_sign = is_number && last == 'e' && matches!(c, '+' | '-');
+            last = c;
+            is_in_name(c) || c == '.' || is_exponents_sign
+        })
+    }
+
+    /// One or more characters that are all `wanted`.
+    fn run_of(&mut self, mut wanted: impl FnMut(char) -> bool) -> Option<&'a str> {
         let text = self.rest.trim_start();
-        let is_part = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '.';
-        let (word, rest) = text.split_at(text.find(|c| !is_part(c)).unwrap_or(text.len()));
+        let (run, rest) = text.split_at(text.find(|c| !wanted(c)).unwrap_or(text.len()));
         self.rest = rest;
-        (!word.is_empty()).then_some(word)
+        (!run.is_empty()).then_some(run)
     }
 
     fn sees(&mut self, sign: &str) -> bool {
@@ -173,6 +189,10 @@ impl<'a> Parser<'a> {
     }
 }
 
+fn is_in_name(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_'
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -181,7 +201,8 @@ mod tests {
     fn value(text: &str) -> Option<Number> {
         let scope = Scope { inputs: &[], symbols: [("s4", 30)].into() };
         let locals = |path: &[&str], dim| {
-            (path == ["x", "0"] && dim == Some(1)).then_some(Expression::Number(Number::Int(9)))
+            (matches!(path, ["x", "0" | "field"]) && dim == Some(1))
+                .then_some(Expression::Number(Number::Int(9)))
         };
         parse(text, &locals)?.evaluate(&scope)
     }
@@ -197,6 +218,8 @@ mod tests {
             ("-7 % 3", Number::Int(2)),
             ("-2 ** 2", Number::Int(-4)),
             ("2 ** 3 ** 2", Number::Int(512)),
+            ("2.5e-01*4 + 1e+01-1", Number::Float(10.0)),
+            ("L['x'].field.size()[1]", Number::Int(9)),
             ("7 / 2", Number::Float(3.5)),
             ("math.trunc(2.5*torch.sym_float(3))", Number::Int(7)),
             ("torch.sym_max(1, (-1) + L['x'][0].size()[1] // 2) != 3", Number::Bool(false)),

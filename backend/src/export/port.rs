@@ -85,14 +85,11 @@ impl Port {
 
 impl Size {
     fn of(size: &Argument) -> Self {
-        // Many outputs may share one tensor's description, so it must be quick to read.
-        const LONGEST: usize = 2000;
         match size {
             Argument::Int(size) => Self::Known(Expression::Number(Number::Int(*size))),
-            Argument::Expression(text) => (text.len() <= LONGEST)
-                .then(|| parse_size(text))
-                .flatten()
-                .map_or_else(|| Self::Unknown(shown(text)), Self::Known),
+            Argument::Expression(text) => {
+                parse_size(text).map_or_else(|| Self::Unknown(shown(text)), Self::Known)
+            }
             _ => Self::Unknown("?".into()),
         }
     }

@@ -48,6 +48,8 @@ impl Tree {
         }
         let keys = self.context.as_deref().and_then(|keys| serde_json::from_str(keys).ok());
         let keys: Vec<serde_json::Value> = keys.unwrap_or_default();
+        // A dataclass has two lists: its fields that hold something, and those that are `None`.
+        let keys = keys.first().and_then(serde_json::Value::as_array).unwrap_or(&keys);
         for (position, child) in self.children_spec.iter().enumerate() {
             let key = match keys.get(position) {
                 Some(serde_json::Value::String(key)) => key.clone(),

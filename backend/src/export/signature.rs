@@ -22,6 +22,10 @@ mod check;
 /// The most inputs, and the most outputs.
 const MAX_PORTS: usize = 4096;
 
+/// Bounds on the memory that parsed expressions take, which is tried first.
+const TEXT_PER_PORT: usize = 2048;
+const PARSED_PER_BYTE: u128 = 128;
+
 #[derive(Debug)]
 pub(super) struct Signature {
     pub inputs: Vec<Port>,
@@ -73,7 +77,9 @@ impl Signature {
                 "it has {ports} inputs or outputs, beyond the limit of {MAX_PORTS}"
             )));
         }
-        memory::check_host(ports as u128 * (1 << 18)).map_err(unreadable)?;
+        let conditions = model.range_constraints.keys().chain(&model.guards_code);
+        let text = conditions.map(String::len).sum::<usize>() + ports * TEXT_PER_PORT;
+        memory::check_host(text as u128 * PARSED_PER_BYTE).map_err(unreadable)?;
 
         let named = leaves.iter().filter_map(|leaf| Some(Port::new(leaf.name()?, leaf, graph)));
         let inputs: Vec<Port> = named.collect();
@@ -91,7 +97,7 @@ impl Signature {
             unchecked: Vec::new(),
         };
         signature.read_ranges(model);
-        signature.read_guards(model, &leaves, &input_paths)?;
+        signature.read_guards(model, &leaves, &input_paths);
         Ok(signature)
     }
 
@@ -124,9 +130,7 @@ impl Signature {
         self.ranges.sort_by_key(|range| !matches!(range.size, Expression::Symbol(_)));
     }
 
-    fn read_guards(&mut self, model: &Model, leaves: &[&Argument], paths: &[String]) -> Result<()> {
-        let bytes: usize = model.guards_code.iter().map(String::len).sum();
-        memory::check_host(bytes as u128 * 128).map_err(unreadable)?;
+    fn read_guards(&mut self, model: &Model, leaves: &[&Argument], paths: &[String]) {
         let by_path: HashMap<&str, usize> = paths.iter().map(String::as_str).zip(0..).collect();
         let by_name: HashMap<&str, usize> = self.inputs.iter().map(Port::name).zip(0..).collect();
         let local = |path: &[&str], dim: Option<usize>| {
@@ -163,7 +167,6 @@ impl Signature {
                 None => self.unchecked.push(text),
             }
         }
-        Ok(())
     }
 
     /// The ranges and guards that a run checks, in words.

@@ -121,7 +121,7 @@ fn plain(a: Raw, argument: &'static str, b: Raw) -> Checked<Raw> {
 }
 
 /// `mm` and `bmm`, which broadcast nothing.
-fn of_rank<const RANK: usize>(a: Raw, b: Raw) -> Checked<Raw> {
+pub(crate) fn of_rank<const RANK: usize>(a: Raw, b: Raw) -> Checked<Raw> {
     let (left, mut right) =
         (check::sizes::<RANK>("self", &a.spec())?, check::sizes::<RANK>("mat2", &b.spec())?);
     right[..RANK - 2].copy_from_slice(&left[..RANK - 2]);

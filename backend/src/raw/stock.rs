@@ -33,6 +33,11 @@ impl Raw {
     ) -> Checked<Self> {
         let (len, first) = (check_shape(&result.shape)?, &inputs[0]);
         dispatch::same_device(&first.tensor, inputs.iter().map(|x| &x.tensor))?;
+        // NdArray computes them as signed integers, and PyTorch hardly at all.
+        if inputs.iter().any(|x| x.dtype() == DType::U64) {
+            let (argument, expected) = ("every tensor", "of another dtype");
+            return Err(ErrorKind::WrongDType { argument, expected, found: DType::U64 });
+        }
         if len == 0 || inputs.iter().any(|x| x.len() == 0) {
             return Self::full(&result, Number::Int(0), &first.device());
         }

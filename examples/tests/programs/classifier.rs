@@ -22,8 +22,18 @@ fn it_learns_to_tell_cats_from_dogs_and_keeps_that() {
     fs::write(folder.path().join("pets.tsv"), format!("\u{feff}{}", lines.concat().repeat(3)))
         .unwrap();
 
-    let training =
-        ["--data", "pets.tsv", "--learning-rate", "0.01", "--epochs", "8", "--save", "pets.bpk"];
+    let training = [
+        "--data",
+        "pets.tsv",
+        "--learning-rate",
+        "0.005",
+        "--epochs",
+        "40",
+        "--batch-size",
+        "24",
+        "--save",
+        "pets.bpk",
+    ];
     let text = fine_tune(folder.path(), &training).unwrap();
     let (first, all_right) = (text.lines().next().unwrap(), "6 of 6 held-out texts right");
     assert!(!first.ends_with(all_right) && text.trim_end().ends_with(all_right), "{text}");

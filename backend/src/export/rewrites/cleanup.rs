@@ -22,7 +22,7 @@ pub(super) fn unchanged_argument(rewriter: &Rewriter<'_>, node: &Node, result: I
         ("mul", [factor]) => is_one(factor),
         _ => false,
     };
-    // Under `no_grad` even such a node stops the gradient.
+    // Under `no_grad` a new tensor has no gradient, whatever its values.
     let stops_gradient = node.no_grad && rewriter.facts(x).may_have_gradient;
     x.id().filter(|_| does_nothing && before.dtype == after.dtype && !stops_gradient)
 }
