@@ -267,6 +267,12 @@ def convolutions() -> Iterator[Call]:
     grouped = call("conv2d", x, floats(2, 2, 3, 2), floats(2), [2, 1], [1, 2], [1, 2], 2)
     yield from with_gradient(grouped, 0, 1, 2)
     yield call("conv2d", call("flip", x, [2]), floats(3, 4, 1, 1))
+    yield call("conv2d", x, floats(3, 4, 2, 3), floats(3), [2, 1], [1, 2], [3, 2])
+    # On a CPU these are made in parts: bands of rows, and images.
+    for shape in [[1, 4, 330, 200], [3, 4, 160, 150]]:
+        large = {"dtype": "float32", "shape": shape, "cycle": floats(7).tolist()}
+        flat = call("reshape", call("conv2d", large, floats(1, 4, 3, 3), None, [1], [1]), [-1])
+        yield call("slice.Tensor", flat, 0, 0, None, 997)
     yield call("conv2d", x, floats(3, 2, 1, 1))
     yield call("conv2d", x, floats(1, 4, 6, 1))
     yield from with_gradient(call("conv1d", line, floats(4, 1, 3), None, [2], [1], [1], 4), 0, 1)

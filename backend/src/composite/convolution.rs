@@ -1,4 +1,6 @@
-//! Convolutions in one and two dims, on Burn's kernels.
+//! Convolutions in one and two dims. They are Burn's, but for those that `product.rs` takes.
+
+mod product;
 
 use burn_backend::ops::{ConvOptions, ConvTransposeOptions};
 
@@ -101,6 +103,9 @@ impl Layer {
         let ([rows, columns], [height, width]) = (self.windows, self.images.size());
         let (weights, groups) = (self.weight.shape(), self.groups);
         let size = [rows.count(height, false)?, columns.count(width, false)?];
+        if self.suits_product() {
+            return self.images.form.restore(self.product(size)?);
+        }
         let options = ConvOptions::new(
             [rows.stride, columns.stride],
             [rows.padding, columns.padding],
@@ -111,6 +116,14 @@ impl Layer {
         // Flex's threads each unfold 512 windows at a time.
         let scratch = weights[1..].iter().product::<usize>().saturating_mul(4 * 512);
         self.run([weights[1] * groups, weights[0]], size, scratch, operator)
+    }
+
+    fn checked_bias(&self, outputs: usize) -> Checked<Option<Raw>> {
+        let dtype = self.images.x.dtype();
+        self.bias
+            .iter()
+            .try_for_each(|bias| check::matching("bias", &bias.spec(), &[outputs], dtype))?;
+        Ok(self.bias.clone())
     }
 
     fn transposed(self, output_padding: &[i64]) -> Checked<Raw> {
@@ -152,13 +165,12 @@ impl Layer {
         scratch: usize,
         operator: impl FnOnce([DispatchTensor; 2]) -> DispatchTensor,
     ) -> Checked<Raw> {
-        let Self { images: Images { x, shape, form }, weight, bias, .. } = self;
+        let bias = self.checked_bias(outputs)?;
+        let Self { images: Images { x, shape, form }, weight, .. } = self;
         let dtype = x.dtype();
         if shape[1] != inputs {
             return Err(ErrorKind::invalid("the input's channels", inputs, shape[1]));
         }
-        bias.iter()
-            .try_for_each(|bias| check::matching("bias", &bias.spec(), &[outputs], dtype))?;
         if x.is_on_cpu() {
             memory::check_host(scratch as u128 * working_dtype(dtype).size() as u128)?;
         }

@@ -1,13 +1,14 @@
 //! The greatest element or the mean of each window of an image.
 
 use burn::tensor::TensorData;
-use burn_aten_ops::operators::mean::Mean;
+use burn_aten_ops::operators::{extrema::Side, mean::Mean};
 
 use super::{
     padding,
     prelude::*,
     window::{Form, Images, Window},
 };
+use crate::operators::extrema::extrema;
 
 rows! { ATEN;
     "max_pool1d.default" (
@@ -81,6 +82,14 @@ impl Pool {
         let (kernel, stride) = ([rows.kernel, columns.kernel], [rows.stride, columns.stride]);
         let dilation = [rows.dilation, columns.dilation];
         let x = self.padded(self.images.x.clone(), f64::NEG_INFINITY)?;
+        // Our reduction is faster than Burn's pool, but would share a gradient among equal elements.
+        if x.is_on_cpu() && !x.is_tracked() && rows.is_short() && columns.is_short() {
+            let greatest = |x, dim: usize| {
+                let windows = self.windows[dim].unfold(x, dim + 2, self.counts[dim], 0)?;
+                extrema(windows, &[0], false, Side::Max)
+            };
+            return self.images.form.restore(greatest(greatest(x, 0)?, 1)?);
+        }
         let result = self.result(x.dtype());
         let operator =
             |[x]: [_; 1]| Dispatch::max_pool2d(x, kernel, stride, [0; 2], dilation, false);

@@ -1,6 +1,6 @@
 //! What convolutions and pools share: images of one or two dims, and a window that slides over them.
 
-use super::prelude::*;
+use super::{joining::stack, prelude::*};
 
 /// No size, stride or margin of a window may be greater, so that sums and products of them fit.
 const MOST: i64 = i32::MAX as i64;
@@ -89,6 +89,22 @@ impl Window {
     /// The distance from its first element to just after its last.
     pub fn extent(self) -> usize {
         self.dilation.saturating_mul(self.kernel - 1).saturating_add(1)
+    }
+
+    /// The first `count` windows along `dim` of `x`, which has its padding already. Each element of a
+    /// window goes to its own place along a new dim, `at`.
+    pub fn unfold(self, x: Raw, dim: usize, count: usize, at: usize) -> Checked<Raw> {
+        let shifted = |element: usize| {
+            let start = (element * self.dilation) as i64;
+            let end = start + ((count - 1) * self.stride + 1) as i64;
+            x.clone().viewed(|shape| View::slice(shape, dim, Some(start), Some(end), self.stride))
+        };
+        stack((0..self.kernel).map(shifted).collect::<Checked<_>>()?, at as i64)
+    }
+
+    /// Whether [`unfold`](Self::unfold) suits it, which takes a copy for each of its elements.
+    pub fn is_short(self) -> bool {
+        self.kernel <= 16 && self.padding <= self.extent()
     }
 
     /// How often it fits into a dim of `size`. With `ceil_mode` the last one may stick out, as long

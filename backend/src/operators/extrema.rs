@@ -107,7 +107,7 @@ fn extremum(x: Raw, side: Side) -> Checked<Raw> {
 }
 
 /// `amin` and `amax`.
-fn extrema(x: Raw, dims: &[impl Index], keepdim: bool, side: Side) -> Checked<Raw> {
+pub(crate) fn extrema(x: Raw, dims: &[impl Index], keepdim: bool, side: Side) -> Checked<Raw> {
     let extrema = Extrema::new(x.shape().len(), dims, Some(side))?;
     Raw::call(extrema, [x], None)?.reduced(extrema.dims, keepdim)
 }
