@@ -80,6 +80,7 @@ cp "$root/Cargo.lock" "$scratch/burn-aten-cli"
 printf '\n[profile.dev]\ndebug = false\n\n%s\n' "$(grep -v burn-aten-cli <<<"$patches")" >>"$scratch/burn-aten-cli/Cargo.toml"
 (cd "$scratch/burn-aten-cli" && cargo tree --depth 0 && cargo install --debug --locked --path . --root "$scratch")
 "$scratch/bin/burn-aten" replay --check "$root/tests/fixtures/cases/small.jsonl"
+"$scratch/bin/burn-aten" inspect "$root/tests/fixtures/exports/bert.pt2"
 "$scratch/bin/burn-aten" serve --help >/dev/null
 
 echo "The README's program runs from a git URL and from the packages, and the command installs."

@@ -14,9 +14,9 @@ from graph_oracle import graph_answer
 INF, NAN = math.inf, math.nan
 RANDOM = random.Random(0)
 EDGES = torch.tensor([-INF, -3.0, -0.5, 0.0, 0.5, 3.0, INF, NAN])
-IN_PLACE = """remainder abs add bitwise_and bitwise_or clamp clamp_max clamp_min copy cos detach div dropout
+IN_PLACE = """abs add bitwise_and bitwise_or clamp clamp_max clamp_min copy cos detach div dropout
     elu exp fill gelu hardsigmoid hardswish hardtanh leaky_relu log masked_fill mul neg pow relu
-    relu6 rsqrt sigmoid silu sin sqrt sub tanh tril triu"""
+    relu6 remainder rsqrt sigmoid silu sin sqrt sub tanh tril triu"""
 
 
 def floats(*shape: int) -> Tensor:
@@ -82,8 +82,8 @@ def arithmetic() -> Iterator[Call]:
     yield call("div.Tensor", floats(3).half() * 1000, torch.tensor(70000))
     for exponent in [0, 1, 2, 3, -1, 0.5, -0.5, 1.7]:
         yield from with_gradient(call("pow.Tensor_Scalar", floats(3).abs(), exponent))
-    base, exponent = torch.tensor([0.0, 0.0, 2.0, 1.5]), torch.tensor([0.0, 2.0, -1.0, 0.5])
-    yield from with_gradient(call("pow.Tensor_Tensor", base, exponent), 0, 1)
+    bases, exponents = torch.tensor([0.0, 0.0, 2.0, 1.5]), torch.tensor([0.0, 2.0, -1.0, 0.5])
+    yield from with_gradient(call("pow.Tensor_Tensor", bases, exponents), 0, 1)
     yield call("pow.Tensor_Tensor", torch.cat([EDGES, ints(-1, 1)]), EDGES[:, None])
     yield call("pow.Tensor_Tensor", ints(3, -1, 2, 0, -7), ints(39, -3, -1, 0, 3))
     yield call("pow.Tensor_Scalar", integers(3), -1)
@@ -95,8 +95,21 @@ def functions() -> Iterator[Call]:
     for name in ["exp", "log", "sqrt", "rsqrt", "sin", "cos", "abs", "neg", "relu"]:
         yield from with_gradient(call(name, EDGES))
         yield call(name, integers(2, 2) // 8)
-    for name in """log1p erf floor ceil reciprocal square relu6 hardtanh hardsigmoid hardswish
-        leaky_relu elu softplus""".split():
+    for name in [
+        "log1p",
+        "erf",
+        "floor",
+        "ceil",
+        "reciprocal",
+        "square",
+        "relu6",
+        "hardtanh",
+        "hardsigmoid",
+        "hardswish",
+        "leaky_relu",
+        "elu",
+        "softplus",
+    ]:
         yield from with_gradient(call(name, torch.cat([floats(5).abs() * 2, -floats(3).abs() / 5])))
     for name in ["gelu", "sigmoid", "silu", "tanh", "detach"]:
         yield call(f"{name}_", floats(3))
@@ -173,7 +186,9 @@ def making() -> Iterator[Call]:
     yield from (call(name, x, [], "bool") for name in ["new_zeros", "new_ones"])
     yield call("new_full", x, [1, 2], 4)
     yield call("empty.memory_format", [0, 2])
-    yield call("empty_like", floats(0))
+    yield from (call(name, floats(0)) for name in ["empty_like", "rand_like", "randn_like"])
+    yield from (call(name, [2, 0], "float16") for name in ["rand", "randn"])
+    yield call("rand_like", integers(2))
     yield call("new_empty", x, [2, 0])
     for dtype in ["int64", "int32", "uint8", "bool", "float16"]:
         yield call("to.dtype", floats(4) * 16, dtype)
@@ -231,12 +246,33 @@ def moving() -> Iterator[Call]:
 
 
 def sizes() -> Iterator[Call]:
-    for name in "add sub mul truediv floordiv mod pow eq ne lt le gt ge".split():
+    for name in [
+        "add",
+        "sub",
+        "mul",
+        "truediv",
+        "floordiv",
+        "mod",
+        "pow",
+        "eq",
+        "ne",
+        "lt",
+        "le",
+        "gt",
+        "ge",
+    ]:
         yield from (call(f"_operator.{name}", *pair) for pair in [(-7, 2), (7.5, -2)])
     yield call("_operator.floordiv", 1, 0)
     yield from (call(f"_operator.{name}", True, False) for name in ["and_", "or_"])
-    for name in """_operator.neg math.trunc math.floor math.ceil torch.sym_int torch.sym_float
-        torch.sym_not""".split():
+    for name in [
+        "_operator.neg",
+        "math.trunc",
+        "math.floor",
+        "math.ceil",
+        "torch.sym_int",
+        "torch.sym_float",
+        "torch.sym_not",
+    ]:
         yield call(name, -2.5)
     yield call("torch._sym_sqrt", 16)
     yield from (call(name, 3, 4) for name in ["torch.sym_max", "torch.sym_min"])
@@ -259,7 +295,10 @@ def graph_calls() -> Iterator[Call]:
             is_new = case["op"] not in seen and case["op"].startswith("torch.ops.")
             if is_new and name in IN_PLACE.split() and (name, overload) != ("pow", "Scalar"):
                 seen.add(case["op"])
-                yield call(f"{name}_.{overload.removeprefix('Tensor_') if name == 'pow' else overload}", *case["args"])
+                yield call(
+                    f"{name}_.{overload.removeprefix('Tensor_') if name == 'pow' else overload}",
+                    *case["args"],
+                )
 
 
 def convolutions() -> Iterator[Call]:
@@ -290,7 +329,9 @@ def images() -> Iterator[Call]:
     yield call("max_pool2d", x, [2], [], [2])
     yield call("max_pool1d", line, [2])
     for counts_padding, divisor in [(True, None), (False, None), (True, 5)]:
-        yield from with_gradient(call("avg_pool2d", x, [3], [2], [1], True, counts_padding, divisor))
+        yield from with_gradient(
+            call("avg_pool2d", x, [3], [2], [1], True, counts_padding, divisor)
+        )
     yield call("avg_pool1d", line, [3], [3], [0], True)
     yield from with_gradient(call("adaptive_avg_pool2d", x, [3, 4]))
     yield from with_gradient(call("_adaptive_avg_pool2d", x, [1, 3]))
@@ -306,7 +347,8 @@ def images() -> Iterator[Call]:
 
 
 def layers() -> Iterator[Call]:
-    x, weight, bias, mean, variance = floats(2, 3, 2), *floats(3, 3), floats(3).abs()
+    x, variance = floats(2, 3, 2), floats(3).abs()
+    weight, bias, mean = floats(3, 3).unbind()
     for training, statistics in [(False, [mean, variance]), (True, [None, None])]:
         norm = call("batch_norm", x, weight, bias, *statistics, training, 0.1, 1e-3, False)
         yield from with_gradient(norm, 0, 1, 2)
@@ -321,10 +363,14 @@ def recurrent() -> Iterator[Call]:
 
     x, state = floats(2, 3, 2), [floats(4, 2, 2), floats(4, 2, 3)]
     lstm = parameters(torch.nn.LSTM(2, 3, 2, bidirectional=True, proj_size=2))
-    yield from with_gradient(call("lstm.input", x, state, lstm, True, 2, 0.5, False, True, True), 0, 4)
+    yield from with_gradient(
+        call("lstm.input", x, state, lstm, True, 2, 0.5, False, True, True), 0, 4
+    )
     yield call("lstm.input", x, state, lstm[1:], True, 2, 0.0, False, True, True)
     gru = parameters(torch.nn.GRU(2, 2))
-    yield from with_gradient(call("gru.input", x, floats(1, 3, 2), gru, True, 1, 0.0, False, False, False))
+    yield from with_gradient(
+        call("gru.input", x, floats(1, 3, 2), gru, True, 1, 0.0, False, False, False)
+    )
 
 
 def graph_layer_calls() -> Iterator[Call]:

@@ -29,7 +29,9 @@ def resolve(name: str) -> Callable[..., Any]:
         pairs = list(zip(op._schema.arguments, args, strict=False))
         # The copy keeps a write away from the leaf whose gradient is wanted.
         positional = [
-            value.clone() if each.is_write else value for each, value in pairs if not each.kwarg_only
+            value.clone() if each.is_write else value
+            for each, value in pairs
+            if not each.kwarg_only
         ]
         return op(*positional, **{each.name: value for each, value in pairs if each.kwarg_only})
 
@@ -62,7 +64,9 @@ def graph_answer(case: Call) -> Call:
     expect = {"outputs": encode(results)}
     if wrt is not None:
         cotangent = decode_tensor(case["cotangent"])
-        (gradient,) = torch.autograd.grad(results[0], literals[wrt], cotangent, materialize_grads=True)
+        (gradient,) = torch.autograd.grad(
+            results[0], literals[wrt], cotangent, materialize_grads=True
+        )
         expect["grad"] = encode(gradient)
     tensors = [x for x in results if isinstance(x, Tensor) and x.is_floating_point()]
     if not tensors:

@@ -28,7 +28,9 @@ STEPS, LEARNING_RATE = 10, 3e-3
 def without_metadata(value: Any) -> Any:
     """The graph without its stack traces, which hold the paths of the machine that wrote it."""
     if isinstance(value, dict):
-        return {key: {} if key == "metadata" else without_metadata(item) for key, item in value.items()}
+        return {
+            key: {} if key == "metadata" else without_metadata(item) for key, item in value.items()
+        }
     return [without_metadata(item) for item in value] if isinstance(value, list) else value
 
 
@@ -52,12 +54,16 @@ def save(program: ExportedProgram, path: Path) -> None:
 def answers(case: Case, program: ExportedProgram) -> dict[str, Tensor]:
     tensors = {}
     for run, (args, kwargs) in enumerate(case.calls):
-        inputs = zip(program.graph_signature.user_inputs, pytree.tree_leaves((args, kwargs)), strict=True)
+        inputs = zip(
+            program.graph_signature.user_inputs, pytree.tree_leaves((args, kwargs)), strict=True
+        )
         for name, value in inputs:
             if isinstance(name, str):
                 tensors[f"{run}/input/{name}"] = torch.as_tensor(value)
         outputs = pytree.tree_leaves(case.model(*args, **kwargs))
-        tensors |= {f"{run}/output/{at}": torch.as_tensor(y).clone() for at, y in enumerate(outputs)}
+        tensors |= {
+            f"{run}/output/{at}": torch.as_tensor(y).clone() for at, y in enumerate(outputs)
+        }
         if run == 0 and outputs[0].requires_grad:
             outputs[0].square().sum().backward()
     for name, parameter in case.model.named_parameters():

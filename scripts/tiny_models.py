@@ -51,7 +51,9 @@ def text_case(model: nn.Module, **constants: Any) -> Case:
 
 
 def bert() -> Case:
-    config = hf.BertConfig(**SIZES, num_hidden_layers=1, vocab_size=VOCABULARY, max_position_embeddings=32)
+    config = hf.BertConfig(
+        **SIZES, num_hidden_layers=1, vocab_size=VOCABULARY, max_position_embeddings=32
+    )
     return text_case(hf.BertForSequenceClassification(config))
 
 

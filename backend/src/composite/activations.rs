@@ -1,6 +1,6 @@
-//! The activations that have no kernel of ours, and dropout.
+//! The activations that have no kernel of ours.
 
-use burn_backend::{Distribution, TensorMetadata, ops::ActivationOps};
+use burn_backend::ops::ActivationOps;
 
 use super::{
     choices::clamp,
@@ -22,7 +22,6 @@ rows! { ATEN;
         => of_float(this, |x| mul(elu(x, alpha, input_scale)?, scale));
     "softplus.default" (this: Raw, beta: f64 = 1, threshold: f64 = 20)
         => of_float(this, |x| softplus(x, beta, threshold));
-    "dropout.default" (input: Raw, p: f64, train: bool) => dropout(input, p, train);
 }
 
 fn of_float(x: Raw, body: impl FnOnce(Raw) -> Checked<Raw>) -> Checked<Raw> {
@@ -30,7 +29,7 @@ fn of_float(x: Raw, body: impl FnOnce(Raw) -> Checked<Raw>) -> Checked<Raw> {
     widened(x, body)
 }
 
-pub(super) fn relu(x: Raw) -> Checked<Raw> {
+fn relu(x: Raw) -> Checked<Raw> {
     not_bool("self", x.dtype())?;
     match x.dtype().is_float() {
         true => of_floats(x, Dispatch::relu),
@@ -65,23 +64,4 @@ fn softplus(x: Raw, beta: f64, threshold: f64) -> Checked<Raw> {
     let is_linear = compare(Greater, &scaled, threshold)?;
     let curve = transcendental(exp(choose(is_linear.clone(), 0, scaled)?)?, Dispatch::float_log1p)?;
     choose(is_linear, x, div(curve, beta)?)
-}
-
-pub(super) fn dropout(x: Raw, chance: f64, train: bool) -> Checked<Raw> {
-    if !(0.0..=1.0).contains(&chance) {
-        return Err(ErrorKind::invalid("p", "from 0 to 1", chance));
-    }
-    if !train || chance == 0.0 {
-        return Ok(x);
-    }
-    of_float(x, |x| {
-        if chance == 1.0 {
-            return mul(x, 0);
-        }
-        let kept = Raw::stock_map([x.clone().detach()], x.spec(), |[like]| {
-            let distribution = Distribution::Bernoulli(1.0 - chance);
-            Dispatch::float_random(like.shape(), distribution, &like.device(), like.dtype().into())
-        })?;
-        mul(div(kept, 1.0 - chance)?, x)
-    })
 }

@@ -83,7 +83,7 @@ pub(super) fn sizes(argument: &'static str, sizes: &[i64]) -> Checked<Vec<usize>
     sizes.iter().map(|&size| usize::try_from(size).map_err(refusal)).collect()
 }
 
-fn full(size: &[i64], value: Number, dtype: DType, place: Place) -> Checked<Raw> {
+pub(super) fn full(size: &[i64], value: Number, dtype: DType, place: Place) -> Checked<Raw> {
     let spec = Spec::new(&sizes("size", size)?, dtype);
     Raw::full(&spec, value.within("fill_value", dtype)?, &place.device())
 }

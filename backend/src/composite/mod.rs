@@ -28,6 +28,7 @@ mod padding;
 mod pooling;
 mod powers;
 mod products;
+mod random;
 mod recurrent;
 mod scans;
 mod shapes;
@@ -62,6 +63,7 @@ pub(crate) fn rows(kernels: &[Operator]) -> Vec<Operator> {
         pooling::rows(),
         powers::rows(),
         products::rows(),
+        random::rows(),
         recurrent::rows(),
         scans::rows(),
         shapes::rows(),

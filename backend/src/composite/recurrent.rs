@@ -9,9 +9,9 @@ use burn_aten_ops::{
 };
 
 use super::{
-    activations::dropout,
     joining::{cat, stack},
     prelude::*,
+    random::dropout,
 };
 use crate::operators::{matmul::torch_linear, splits::positions};
 

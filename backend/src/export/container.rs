@@ -39,7 +39,7 @@ impl Container {
         let len = source.seek(SeekFrom::End(0))?;
         // Left to guess, the library takes PyTorch's zip64 record for data in front of the archive
         // if the first name has a certain length, as it has in "resnet18.pt2".
-        let config = Config { archive_offset: ArchiveOffset::Known(0), ..Config::default() };
+        let config = Config { archive_offset: ArchiveOffset::Known(0) };
         let zip = ZipArchive::with_config(config, source)
             .map_err(|error| unreadable(format!("it is truncated, or is no zip file ({error})")))?;
         let names = || zip.file_names_raw().filter_map(|name| str::from_utf8(name).ok());

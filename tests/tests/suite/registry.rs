@@ -1,11 +1,11 @@
 //! Names, schemas and boxed arguments.
 
-use burn::tensor::{Device, Float, Int, TensorData, bf16};
+use burn::tensor::{Device, Float, Int, Tensor, TensorData, bf16};
 use burn_aten::{
     Error, ErrorKind,
     registry::{AnyTensor, DType, Parameter, Registry, Schema, Type, Value},
 };
-use burn_aten_tests::{assert_is, counting, on_every_device};
+use burn_aten_tests::{assert_is, counting, on_every_device, values};
 
 fn call(name: &str, args: Vec<Value>) -> Result<Vec<Value>, Error> {
     Registry::new().resolve(name)?.call(args)
@@ -145,6 +145,30 @@ fn a_dtype_is_kept_or_refused_and_never_cast() {
                 assert_ne!(name, "flex");
                 assert_eq!(refusal.kind(), &ErrorKind::UnsupportedDType { dtype: DType::BF16 });
             }
+        }
+    });
+}
+
+#[test]
+fn random_numbers_have_their_means_and_variances() {
+    on_every_device(|_, device| {
+        const LEN: usize = 20_000;
+        let ones = || AnyTensor::from_tensor(Tensor::<1>::ones([LEN], device)).unwrap().into();
+        let size = || Value::List(vec![Value::Int(LEN as i64)]);
+        for (name, args, mean, variance) in [
+            ("rand", vec![size()], 0.5, 1.0 / 12.0),
+            ("rand_like", vec![ones()], 0.5, 1.0 / 12.0),
+            ("randn", vec![size()], 0.0, 1.0),
+            ("randn_like", vec![ones()], 0.0, 1.0),
+            ("dropout", vec![ones(), 0.75.into(), true.into()], 1.0, 3.0f64),
+        ] {
+            let y = Registry::new().resolve(name).unwrap().call_on(device, args).unwrap().remove(0);
+            let drawn = values(y.into_tensor::<1, Float>().unwrap());
+            let moment =
+                |power| drawn.iter().map(|x| (x - mean).powi(power)).sum::<f64>() / LEN as f64;
+            // Each bound is seven standard deviations or more.
+            assert!(moment(1).abs() < 0.05 * variance.sqrt(), "{name}: {}", moment(1));
+            assert!((moment(2) / variance - 1.0).abs() < 0.07, "{name}: {}", moment(2));
         }
     });
 }

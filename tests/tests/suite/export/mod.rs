@@ -113,7 +113,7 @@ fn assert_close(got: &[f64], want: &[f64], what: &str) {
 type Entries = Vec<(String, Vec<u8>)>;
 
 fn entries_of(archive: &[u8]) -> Entries {
-    let config = Config { archive_offset: ArchiveOffset::Known(0), ..Config::default() };
+    let config = Config { archive_offset: ArchiveOffset::Known(0) };
     let mut zip = ZipArchive::with_config(config, Cursor::new(archive)).unwrap();
     let indices = 0..zip.len();
     let entry = |index| {

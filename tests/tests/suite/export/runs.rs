@@ -1,11 +1,8 @@
 //! What a program computes, and with which operators.
 
-use std::{
-    collections::BTreeSet,
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering},
-    },
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering},
 };
 
 use burn::tensor::{Device, Tensor};
@@ -140,20 +137,4 @@ fn a_clone_has_its_own_buffers() {
     for each in [program, clone] {
         STATEFUL.check_run(&each, 1, &device);
     }
-}
-
-#[test]
-fn dropout_in_training_keeps_the_mean() {
-    on_every_device(|_, device| {
-        let ones = AnyTensor::from_tensor(Tensor::<1>::ones([4000], device)).unwrap();
-        let dropout = Registry::new().resolve("dropout").unwrap();
-        let y = dropout.call(vec![ones.into(), 0.75.into(), true.into()]).unwrap().remove(0);
-        let values = burn_aten_tests::values(y.into_tensor::<1, burn::tensor::Float>().unwrap());
-        assert_eq!(
-            values.iter().map(|&value| value as i64).collect::<BTreeSet<_>>(),
-            [0, 4].into()
-        );
-        // The mean's standard deviation is 0.027.
-        assert!((values.iter().sum::<f64>() / 4000.0 - 1.0).abs() < 0.17);
-    });
 }
