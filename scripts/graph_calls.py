@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from calls import Call, call, encode
+from calls import ATEN, Call, call, encode
 from graph_oracle import graph_answer
 
 INF, NAN = math.inf, math.nan
@@ -284,6 +284,14 @@ def sizes() -> Iterator[Call]:
         yield call("_assert_tensor_metadata", floats(2), None, None, dtype)
 
 
+def in_place(case: Call) -> Iterator[Call]:
+    """The same call in its in-place form, if it has one."""
+    name, overload = case["op"].removeprefix(ATEN).split(".")
+    if name in IN_PLACE.split() and (name, overload) != ("pow", "Scalar"):
+        overload = overload.removeprefix("Tensor_") if name == "pow" else overload
+        yield call(f"{name}_.{overload}", *case["args"])
+
+
 def graph_calls() -> Iterator[Call]:
     """Those that are quick on every device, and an in-place form of the first call of each."""
     RANDOM.seed(0)
@@ -291,14 +299,9 @@ def graph_calls() -> Iterator[Call]:
     for family in [arithmetic, functions, choices, making, moving, sizes]:
         for case in family():
             yield case
-            *_, name, overload = case["op"].split(".")
-            is_new = case["op"] not in seen and case["op"].startswith("torch.ops.")
-            if is_new and name in IN_PLACE.split() and (name, overload) != ("pow", "Scalar"):
+            if case["op"] not in seen:
                 seen.add(case["op"])
-                yield call(
-                    f"{name}_.{overload.removeprefix('Tensor_') if name == 'pow' else overload}",
-                    *case["args"],
-                )
+                yield from in_place(case)
 
 
 def convolutions() -> Iterator[Call]:
@@ -349,7 +352,8 @@ def images() -> Iterator[Call]:
 def layers() -> Iterator[Call]:
     x, variance = floats(2, 3, 2), floats(3).abs()
     weight, bias, mean = floats(3, 3).unbind()
-    for training, statistics in [(False, [mean, variance]), (True, [None, None])]:
+    for training in [False, True]:
+        statistics: list[Tensor | None] = [None, None] if training else [mean, variance]
         norm = call("batch_norm", x, weight, bias, *statistics, training, 0.1, 1e-3, False)
         yield from with_gradient(norm, 0, 1, 2)
     yield call("batch_norm", x, None, None, None, None, False, 0.1, 1e-3, False)
