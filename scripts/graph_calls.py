@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from calls import ATEN, Call, call, encode
+from calls import ATEN, DTYPES, Call, call, encode
 from graph_oracle import graph_answer
 
 INF, NAN = math.inf, math.nan
@@ -41,7 +41,10 @@ def with_gradient(case: Call, *literals: int) -> Iterator[Call]:
     """The case once for the gradient of each of these tensors."""
     first = graph_answer(case)["expect"]["outputs"][0]
     for wrt in literals or [0]:
-        yield case | {"cotangent": encode(floats(*first["shape"])), "wrt": wrt}
+        yield case | {
+            "cotangent": encode(floats(*first["shape"]).to(DTYPES[first["dtype"]])),
+            "wrt": wrt,
+        }
 
 
 def arithmetic() -> Iterator[Call]:
@@ -73,6 +76,8 @@ def arithmetic() -> Iterator[Call]:
     yield call("sub.Tensor", bools(3), bools(3))
     yield call("mul.Tensor", bools(4), bools(4))
     yield call("div.Tensor", 3, floats(3))
+    yield from with_gradient(call("div.Tensor", EDGES, EDGES.roll(2)), 0, 1)
+    yield from with_gradient(call("div.Tensor", floats(3).double(), floats(3).double()), 1)
     for x, y in [(integers(6), ints(3, -3, 7, -7, -1, 1)), (floats(6), floats(6))]:
         yield call("floor_divide", x, y)
         yield call("div.Tensor_mode", x, y, "trunc")

@@ -36,12 +36,24 @@ pub(super) fn exp(x: Raw) -> Checked<Raw> {
     transcendental(x, Dispatch::float_exp)
 }
 
-pub(super) fn sqrt(mut x: Raw) -> Checked<Raw> {
-    // Burn's gradient is 0 at minus infinity, and on a GPU at NaN. PyTorch's is NaN.
-    if x.is_tracked() {
-        x = mul(choose(compare(GreaterOrEqual, &x, 0)?, 1.0, f64::NAN)?.converted(x.dtype())?, x)?;
+pub(super) fn sqrt(x: Raw) -> Checked<Raw> {
+    if !x.is_tracked() {
+        return of_floats(x, Dispatch::float_sqrt);
     }
-    of_floats(x, Dispatch::float_sqrt)
+    // Burn's gradient is a power. That is 0 at minus infinity, where PyTorch's is NaN.
+    let root = |x: Raw| {
+        let factor = choose(compare(GreaterOrEqual, &x, 0)?, 1.0, f64::NAN)?;
+        transcendental(mul(factor.converted(x.dtype())?, x)?, Dispatch::float_sqrt)
+    };
+    if !x.is_on_wgpu() {
+        return root(x);
+    }
+    // In a shader it is 0 at zero too. Two large factors keep the value, and make the slope infinite.
+    widened(x, |x| {
+        let (is_zero, large) = (compare(Equal, &x, 0)?, f64::from(f32::MAX));
+        let steep = mul(mul(&x, large)?, large)?;
+        choose(is_zero.clone(), steep, root(choose(is_zero, 1, x)?)?)
+    })
 }
 
 pub(super) fn rsqrt(x: Raw) -> Checked<Raw> {

@@ -89,7 +89,7 @@ macro_rules! any_param {
                 Self { param, ..self }
             }
 
-            pub fn changed(self, change: Change<'_>) -> Self {
+            fn by_burn(self, change: Change<'_>) -> Self {
                 let param = match self.param {
                     $($(AnyParam::$variant(param) => AnyParam::$variant(change.apply(param)),)*)*
                 };
@@ -109,6 +109,18 @@ impl Parameter {
     pub fn new(x: Raw, trainable: bool) -> Checked<Self> {
         let (shape, trainable) = (x.shape(), trainable && x.dtype().is_float());
         Ok(Self { param: AnyParam::new(as_held(x)?, trainable)?, shape })
+    }
+
+    pub fn changed(mut self, change: Change<'_>) -> Self {
+        // Burn cannot move bools to a device that stores them in another way.
+        if let Change::Fork(device) | Change::ToDevice(device) = change
+            && let Ok(x) = self.value()
+            && is_bool(x.dtype())
+        {
+            let moved = x.into_data().and_then(|data| self.set(Raw::from_data(data, device)?));
+            moved.unwrap_or_else(|refusal| panic!("burn_aten: cannot move a weight: {refusal}"));
+        }
+        self.by_burn(change)
     }
 }
 

@@ -64,6 +64,10 @@ impl Raw {
         if self.is_on_cpu() && to.is_integer() && from != DType::Bool && !widens {
             return self.wrapped_into(to);
         }
+        // Elsewhere an integer wraps round, and a float does not.
+        if from.is_float() && to.is_integer() && to.size() < 4 {
+            return self.converted(DType::I32)?.converted(to);
+        }
         let (result, store) = (Spec { dtype: to, ..self.spec() }, self.bool_store());
         let int = || dtype::to_burn(to).into();
         Self::stock_map([self.detach()], result, |[x]| match (from.is_float(), to) {

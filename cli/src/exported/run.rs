@@ -94,6 +94,12 @@ fn check_target<'a>(outputs: &Path, sources: impl Iterator<Item = &'a PathBuf>) 
         "cannot write {}: its folder does not exist",
         outputs.display()
     );
+    // The new file takes the place of the old one, which must not be a device such as /dev/null.
+    ensure!(
+        outputs.is_file() || !outputs.exists(),
+        "cannot write {}: it is no plain file",
+        outputs.display()
+    );
     let target = outputs.canonicalize().ok();
     for source in sources {
         let is_same = target.is_some() && source.canonicalize().ok() == target;

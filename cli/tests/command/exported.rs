@@ -117,6 +117,7 @@ fn a_failure_is_one_line_and_loses_nothing() {
         with("llama.pt2", &inputs).args(["--outputs", "nowhere/out"]),
         "its folder does not exist",
     );
+    assert_fails(with("llama.pt2", &inputs).arg("--outputs").arg(folder.path()), "no plain file");
     assert_fails(&mut with("awkward.pt2", &inputs), "input attention_mask: there is no such input");
     assert_fails(&mut with("refused.pt2", &inputs), "refused.pt2: the archive cannot run");
     assert_fails(&mut with("llama.safetensors", &inputs), "no zip file");
