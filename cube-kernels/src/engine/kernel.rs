@@ -12,10 +12,10 @@ use cubecl::prelude::*;
 use super::{
     buffer::Buffer,
     geometry::{Unit, UnitExpand},
+    map::map_elements,
     moves::{scatter_lanes, transpose_square},
     reduction::reduce_lanes,
     rowwise::rewrite_lanes,
-    tile::map_elements,
 };
 use crate::formula::{Formula, Map, Reduction, Rowwise};
 

@@ -6,6 +6,7 @@ mod cache;
 pub mod geometry;
 mod kernel;
 mod lanes;
+mod map;
 mod moves;
 mod reduction;
 mod rowwise;

@@ -7,7 +7,7 @@ use super::{
     geometry::{Unit, address_of},
 };
 use crate::{
-    formula::{Element, Map},
+    formula::Element,
     number::{Num, num},
     plan::Slot,
 };
@@ -198,31 +198,5 @@ pub fn write_slots<T: Scalar>(
         let address = address_at(unit, place, slot);
         let bound = comptime!(unit.program.bound(slot));
         write_chunk::<T>(outputs, bound, address, unit.geometry.pitches[slot], &values);
-    }
-}
-
-#[cube]
-pub fn map_elements<F: Map>(
-    inputs: &Sequence<Buffer>,
-    outputs: &mut Sequence<Buffer>,
-    unit: &Unit,
-    #[comptime] formula: F,
-) {
-    let first = first_step(unit, 0usize);
-    if first < unit.steps {
-        let tile = read_tile(inputs, unit, first);
-        #[unroll]
-        for at in 0..tile.len() {
-            let chunk = tile.index(at);
-            if chunk.place.counts {
-                let mut results = Sequence::<Sequence<Num>>::new();
-                #[unroll]
-                for k in 0..chunk.elements.len() {
-                    results.push(F::element(chunk.elements.index(k), formula));
-                }
-                let slots = comptime!(unit.program.output_slots());
-                write_slots::<Num>(outputs, unit, &chunk.place, &results, slots);
-            }
-        }
     }
 }
