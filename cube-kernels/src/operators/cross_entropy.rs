@@ -141,8 +141,8 @@ impl Reduction for Forward {
         let sum = whole.exponentials.sum;
         let log_sum = select(is_regular(sum), logarithm(sum), nan());
         // Added to a huge maximum first, the logarithm would be lost.
-        let surprise = fenced(shift_of(whole.exponentials.max) - lane.picked[X]) + log_sum;
-        let sharp = lane.first.parameters[SHARP] * lane.picked[WEIGHT] * surprise;
+        let neg_log_prob = fenced(shift_of(whole.exponentials.max) - lane.picked[X]) + log_sum;
+        let sharp = lane.first.parameters[SHARP] * lane.picked[WEIGHT] * neg_log_prob;
         let share = lane.first.parameters[SMOOTH];
         // Without smoothing, another class's logit may be -inf.
         let smooth =

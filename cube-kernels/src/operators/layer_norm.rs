@@ -20,7 +20,7 @@ use crate::{
 impl Lower for LayerNorm {
     fn lower(&self, planner: &mut Planner, inputs: &[Operand], outputs: &[Operand]) -> Checked<()> {
         let [weight, bias] = self.parameters().map(|at| at.map(|at| &inputs[at]));
-        let routine = Routine { centering: Mean, dims: self.dims, eps: self.eps };
+        let routine = Routine { centering: Centered, dims: self.dims, eps: self.eps };
         routine.forward(planner, &inputs[0], weight, bias, &outputs[0])
     }
 }
@@ -35,20 +35,21 @@ impl Lower for LayerNormBackward {
             Sum { dims }.lower(planner, &inputs[..1], &outputs[1..])?;
         }
         let outputs = if self.weight_grad { outputs } else { &outputs[..1] };
-        Routine { centering: Mean, dims: self.dims, eps: self.eps }
+        Routine { centering: Centered, dims: self.dims, eps: self.eps }
             .backward(planner, inputs, outputs)
     }
 }
 
-/// The mean in two parts: the lane's first element, and the mean distance from that. As one float,
-/// a large mean would lose the digits in which the elements differ.
+/// Subtracts the mean, in two parts: the lane's first element (the *origin*), and the mean distance
+/// from that (the *offset*). As one float, a large mean would lose the digits in which the elements
+/// differ.
 #[derive(Clone, Copy, Debug)]
-struct Mean;
+struct Centered;
 
 #[cube]
-impl Centering for Mean {
+impl Centering for Centered {
     const SUBTRACTS_MEAN: bool = true;
-    /// The difference of two halves cannot overflow.
+    /// Both sides are halved first, so that their difference cannot overflow.
     const GAIN: f64 = 0.5;
 
     type Fold = Moments;
@@ -79,5 +80,5 @@ impl Centering for Mean {
 
 #[cube]
 fn halved(first: Num) -> Num {
-    fenced(first * num(Mean::GAIN))
+    fenced(first * num(Centered::GAIN))
 }

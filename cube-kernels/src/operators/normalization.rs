@@ -65,8 +65,9 @@ impl<C: Centering> Routine<C> {
         bias: Option<&Operand>,
         y: &Operand,
     ) -> Checked<()> {
+        let formula = Normalize { centering: self.centering, backward: false };
         // Adding -0 changes nothing, not even the sign of a zero.
-        planner.schedule(self.task(false, x, weight).input_or(bias, -0.0).output(y))
+        planner.schedule(self.task(formula, x, weight).input_or(bias, -0.0).output(y))
     }
 
     /// `grad, x, [weight] → dx, [dweight, [dbias]]`
@@ -77,7 +78,8 @@ impl<C: Centering> Routine<C> {
         outputs: &[Operand],
     ) -> Checked<()> {
         let (grad, x, shape) = (&inputs[0], &inputs[1], &inputs[1].layout.shape);
-        let task = self.task(true, x, inputs.get(2)).input(grad).output(&outputs[0]);
+        let formula = Normalize { centering: self.centering, backward: true };
+        let task = self.task(formula, x, inputs.get(2)).input(grad).output(&outputs[0]);
         let Some(dweight) = outputs.get(1) else { return planner.schedule(task) };
 
         // The weight's gradient sums over the dims along which it repeats, in a second walk that needs
@@ -95,10 +97,9 @@ impl<C: Centering> Routine<C> {
     }
 
     /// The parameter is `√|eps|` in the units of the deviations, with the sign of `eps`.
-    fn task(&self, backward: bool, x: &Operand, weight: Option<&Operand>) -> Task {
+    fn task(&self, formula: Normalize<C>, x: &Operand, weight: Option<&Operand>) -> Task {
         let root_eps = (C::GAIN * self.eps.abs().sqrt()).copysign(self.eps);
-        let task = Task::rowwise(Normalize::<C> { centering: self.centering, backward }, self.dims);
-        task.parameter(root_eps).input(x).input_or(weight, 1.0)
+        Task::rowwise(formula, self.dims).parameter(root_eps).input(x).input_or(weight, 1.0)
     }
 }
 
@@ -206,7 +207,9 @@ impl<C: Centering> Term for WeightBackward<C> {
         let grad = element.inputs[1usize];
         let first_factor = element.inputs[2usize];
         let second_factor = element.inputs[3usize];
-        let deviation = C::deviation(x, element.inputs[4usize], element.inputs[5usize]);
+        let origin = element.inputs[4usize];
+        let offset = element.inputs[5usize];
+        let deviation = C::deviation(x, origin, offset);
         let first = deviation * first_factor * second_factor * grad;
         Totals { first, second: if this.has_bias { grad } else { num(0.0) } }
     }

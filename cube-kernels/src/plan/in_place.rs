@@ -1,6 +1,8 @@
 //! Results that overwrite an input, which saves their buffer.
 
-use super::{Launch, Plan, Slot, Storage, Tensor, Traversal};
+use std::ops::Range;
+
+use super::{Binding, Launch, Plan, Slot, Storage, Tensor, Traversal};
 
 impl Plan {
     /// Lets one result lie in the buffer of `input`, if that is safe. The caller has no more use for
@@ -27,14 +29,14 @@ impl Plan {
     fn can_share(&self, input: usize, output: usize) -> bool {
         let mut written = false;
         for launch in &self.launches {
-            let (reads, writes) = (places(launch, input, true), places(launch, output, false));
+            let (reads, writes) = (reads_of(launch, input), writes_of(launch, output));
             // The cubes of a split lane all read its first element, and cannot wait for each other.
             let walks_in_order = matches!(
                 launch.program.traversal,
                 Traversal::Map | Traversal::Resident | Traversal::Streamed
             );
             let is_safe = match writes.is_empty() {
-                true => !written || reads.is_empty() && places(launch, output, true).is_empty(),
+                true => !written || reads.is_empty() && reads_of(launch, output).is_empty(),
                 false => {
                     walks_in_order
                         && reads.iter().all(|read| writes.contains(read))
@@ -58,15 +60,24 @@ struct Addresses {
     strides: Vec<isize>,
 }
 
-/// Those of each operand that `launch` reads from `buffer`, or writes to it.
-fn places(launch: &Launch, buffer: usize, read: bool) -> Vec<Addresses> {
-    let program = &launch.program;
-    let (slots, bindings) = match read {
-        true => (0..program.inputs, &launch.reads),
-        false => (program.inputs..program.slot_count(), &launch.writes),
-    };
+fn reads_of(launch: &Launch, buffer: usize) -> Vec<Addresses> {
+    addresses_in(launch, buffer, 0..launch.program.inputs, &launch.reads)
+}
+
+fn writes_of(launch: &Launch, buffer: usize) -> Vec<Addresses> {
+    let slots = launch.program.inputs..launch.program.slot_count();
+    addresses_in(launch, buffer, slots, &launch.writes)
+}
+
+/// The addresses of each operand among `slots` that lies in `buffer`.
+fn addresses_in(
+    launch: &Launch,
+    buffer: usize,
+    slots: Range<usize>,
+    bindings: &[Binding],
+) -> Vec<Addresses> {
     let addresses = |slot: usize| {
-        let Slot::Buffer(bound) = program.slots[slot] else { return None };
+        let Slot::Buffer(bound) = launch.program.slots[slot] else { return None };
         let binding = bindings[bound.binding];
         let loops = launch.kept.iter().chain(&launch.reduced);
         (binding.buffer == buffer).then(|| Addresses {

@@ -66,7 +66,7 @@ impl Planner<'_> {
         traversal: Traversal,
         width: usize,
     ) -> Checked<Launch> {
-        let wide = self.limits.needs_wide_addresses(task.span())?;
+        let wide = self.limits.needs_wide_addresses(task.address_span())?;
         let (dtype, units) = (task.dtype(), self.limits.usual_cube());
         let (bindings, chunks) = (task.bind(walk, width), walk.chunked(width));
         // Not every device that has plane operations can shuffle 64 bits.

@@ -201,7 +201,7 @@ impl Task {
     }
 
     /// One past the highest position or address that the task has.
-    pub(super) fn span(&self) -> u128 {
+    pub(super) fn address_span(&self) -> u128 {
         let ends = self.slots().filter_map(Content::layout).filter_map(Layout::reach);
         let elements = self.guide().layout.len() as u128;
         ends.map(|reach| reach.end().unsigned_abs() + 1).fold(elements, u128::max)

@@ -1,6 +1,6 @@
 //! `group_norm`: `layer_norm` over each group of channels, with a weight and a bias for each channel.
 
-use super::{layer_norm::Mean, normalization::Routine, prelude::*, sum::Sum};
+use super::{layer_norm::Centered, normalization::Routine, prelude::*, sum::Sum};
 
 /// `x, [weight], [bias] → y`
 ///
@@ -71,7 +71,12 @@ impl Operator for GroupNorm {
 
     fn cpu(&self, inputs: &[&Input<'_>], outputs: &mut [Output<'_>]) -> Checked<()> {
         let (x, [weight, bias]) = (inputs[0], self.parameters().map(|at| at.map(|at| inputs[at])));
-        Routine::<Mean>::new(Self::dims(), self.eps, x).forward(x, weight, bias, &mut outputs[0]);
+        Routine::<Centered>::new(Self::dims(), self.eps, x).forward(
+            x,
+            weight,
+            bias,
+            &mut outputs[0],
+        );
         Ok(())
     }
 }
@@ -106,6 +111,6 @@ impl Operator for GroupNormBackward {
         if self.bias_grad.is_some() {
             Sum { dims: [0, 3].into_iter().collect() }.cpu(&inputs[..1], dbias)?;
         }
-        Routine::<Mean>::new(GroupNorm::dims(), self.eps, inputs[1]).backward(inputs, outputs)
+        Routine::<Centered>::new(GroupNorm::dims(), self.eps, inputs[1]).backward(inputs, outputs)
     }
 }

@@ -66,7 +66,7 @@ impl Operator for LayerNorm {
 
     fn cpu(&self, inputs: &[&Input<'_>], outputs: &mut [Output<'_>]) -> Checked<()> {
         let (x, [weight, bias]) = (inputs[0], self.parameters().map(|at| at.map(|at| inputs[at])));
-        Routine::<Mean>::new(self.dims, self.eps, x).forward(x, weight, bias, &mut outputs[0]);
+        Routine::<Centered>::new(self.dims, self.eps, x).forward(x, weight, bias, &mut outputs[0]);
         Ok(())
     }
 }
@@ -99,17 +99,18 @@ impl Operator for LayerNormBackward {
         if self.bias_grad.is_some() {
             Sum { dims: self.dims.complement(x.shape().len()) }.cpu(&[grad], dbias)?;
         }
-        Routine::<Mean>::new(self.dims, self.eps, x).backward(inputs, outputs)
+        Routine::<Centered>::new(self.dims, self.eps, x).backward(inputs, outputs)
     }
 }
 
-/// The mean in two parts: the lane's first element, and the mean distance from that. As one float,
-/// a large mean would lose the digits in which the elements differ.
-pub(super) struct Mean;
+/// Subtracts the mean, in two parts: the lane's first element (the *origin*), and the mean distance
+/// from that (the *offset*). As one float, a large mean would lose the digits in which the elements
+/// differ.
+pub(super) struct Centered;
 
-impl Centering for Mean {
+impl Centering for Centered {
     const SUBTRACTS_MEAN: bool = true;
-    /// The difference of two halves cannot overflow.
+    /// Both sides are halved first, so that their difference cannot overflow.
     const GAIN: f64 = 0.5;
 
     fn center<S: Simd, V: Floats<S>>(

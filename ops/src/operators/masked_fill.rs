@@ -10,7 +10,7 @@ pub struct MaskedFill {
 }
 
 /// Whether a mask may have this dtype. A GPU stores bools as integers.
-pub(super) fn holds_truths(dtype: DType) -> bool {
+pub(super) fn is_mask_dtype(dtype: DType) -> bool {
     matches!(dtype, DType::Bool | DType::U8 | DType::U32)
 }
 
@@ -22,7 +22,7 @@ impl Operator for MaskedFill {
         let [x, mask] = check::exactly(inputs)?;
         check::float("self", x.dtype)?;
         check::broadcasts("mask", mask, &x.shape)?;
-        if !holds_truths(mask.dtype) {
+        if !is_mask_dtype(mask.dtype) {
             let (argument, expected) = ("mask", "bool");
             return Err(ErrorKind::WrongDType { argument, expected, found: mask.dtype });
         }

@@ -1,7 +1,7 @@
 //! The weights of attention from its scores, where those are held whole: on a GPU, and with dropout.
 
 use super::{
-    masked_fill::holds_truths,
+    masked_fill::is_mask_dtype,
     prelude::*,
     scale::Scale,
     softmax::{Softmax, SoftmaxBackward, SoftmaxForm},
@@ -33,7 +33,7 @@ impl Operator for MaskedSoftmax {
         if let Some(mask) = inputs.get(1) {
             check::broadcasts("attn_mask", mask, &scores.shape)?;
             let (fits, expected) = match self.bool_mask {
-                true => (holds_truths(mask.dtype), "bool"),
+                true => (is_mask_dtype(mask.dtype), "bool"),
                 false => (mask.dtype.is_float(), "of a float dtype"),
             };
             if !fits {

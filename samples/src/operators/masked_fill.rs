@@ -9,7 +9,7 @@ impl Sampled for MaskedFill {
 
     fn samples(problem: &Problem, rng: &mut Rng) -> Samples<Self> {
         let repeated: DimSet = (0..problem.shape.len()).filter(|_| rng.one_in(2)).collect();
-        let mask = Recipe::indices(&repeated.collapse(&problem.shape), truth(problem, rng), 2);
+        let mask = Recipe::indices(&repeated.collapse(&problem.shape), mask_dtype(problem, rng), 2);
         vec![(Self { value: -64.0, factor: 0.3 }, vec![problem.x(), mask])]
     }
 
@@ -24,6 +24,6 @@ impl Sampled for MaskedFill {
 }
 
 /// A dtype for a mask. Every device can store truth values as `u32`.
-pub(super) fn truth(problem: &Problem, rng: &mut Rng) -> DType {
+pub(super) fn mask_dtype(problem: &Problem, rng: &mut Rng) -> DType {
     if problem.mixed { rng.pick(&[DType::Bool, DType::U8, DType::U32]) } else { DType::U32 }
 }

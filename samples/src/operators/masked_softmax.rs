@@ -2,7 +2,7 @@
 
 use burn_aten_ops::operators::{masked_softmax::MaskedSoftmax, softmax::SoftmaxForm};
 
-use super::{masked_fill::truth, prelude::*, softmax::probabilities};
+use super::{masked_fill::mask_dtype, prelude::*, softmax::probabilities};
 
 impl Sampled for MaskedSoftmax {
     const TAKES_ANY_DTYPE: bool = false;
@@ -14,12 +14,12 @@ impl Sampled for MaskedSoftmax {
         }
         let repeated: DimSet = (0..shape.len() - 1).filter(|_| rng.one_in(2)).collect();
         let (scores, mask_shape) = (problem.tested(&shape), repeated.collapse(&shape));
-        let truth = truth(problem, rng);
+        let mask_dtype = mask_dtype(problem, rng);
         let mut causal = vec![scores.clone()];
         causal.extend(rng.one_in(2).then(|| problem.other(&mask_shape, rng)));
         let bool_mask = rng.one_in(2);
         let mask = match bool_mask {
-            true => Recipe::indices(&mask_shape, truth, 2),
+            true => Recipe::indices(&mask_shape, mask_dtype, 2),
             false => problem.other(&mask_shape, rng),
         };
         vec![

@@ -78,7 +78,7 @@ impl<'a> Walk<'a> {
             size: dtype.size(),
             reduces: has_lanes,
             converts: slots[0].dtype != dtype,
-            streams: cost == Cost::Stream,
+            one_pass: cost == Cost::Stream,
         };
         let tiling = Tiling::new(axes, demands);
         let (elements, groups) = (axes.lanes() * axes.steps(), tiling.groups.cells);

@@ -111,7 +111,7 @@ pub struct Demands {
     /// Whether the input is stored as another type, so that every tile is staged.
     pub converts: bool,
     /// Whether it makes one pass, so that a tile that is not staged need not fit in cache.
-    pub streams: bool,
+    pub one_pass: bool,
 }
 
 /// The groups of a loop nest, and the tiles of each.
@@ -205,7 +205,7 @@ fn blocks(
     };
     let staged = demands.converts || cols.strides[0] != 1;
     // Setting up a tile stalls the stream from memory, but threads need several tiles each.
-    let largest = match (demands.streams, staged) {
+    let largest = match (demands.one_pass, staged) {
         (true, false) => 16 * TILE,
         (true, true) => 4 * TILE,
         (false, _) => TILE,
@@ -222,12 +222,12 @@ fn blocks(
             // Whole lanes fit.
             return [rows.len, cut(cols.len, (4 * TILE / rows.len).min(run) / 64 * 64, 64)];
         }
-        let width = cut(cols.len, if demands.streams { run } else { 2 * run }, 64);
+        let width = cut(cols.len, if demands.one_pass { run } else { 2 * run }, 64);
         // An index kernel counts rows in an integer of the element's size.
         let most = if demands.size == 1 { 112 } else { 1024 };
         let least = if staged {
             16
-        } else if demands.streams {
+        } else if demands.one_pass {
             64
         } else {
             32
@@ -235,7 +235,7 @@ fn blocks(
         return [
             cut(
                 rows.len,
-                (if demands.streams && !staged { 4 * area } else { area } / width)
+                (if demands.one_pass && !staged { 4 * area } else { area } / width)
                     .clamp(least, most),
                 8,
             ),
@@ -244,7 +244,7 @@ fn blocks(
     }
     let width = cut(
         cols.len,
-        if demands.reduces && !(demands.streams && staged) { LONG_ROW } else { area },
+        if demands.reduces && !(demands.one_pass && staged) { LONG_ROW } else { area },
         64,
     );
     [cut(rows.len, (area / width).max(1), 1), width]

@@ -48,7 +48,7 @@ struct Targets {
     /// The sum of the weights of all classes.
     of_all_classes: f64,
     /// The first target that is out of range.
-    stray: Option<i64>,
+    out_of_range: Option<i64>,
 }
 
 impl Targets {
@@ -57,7 +57,7 @@ impl Targets {
         let is_double = x.dtype() == DType::F64 || count > MOST_SINGLE_CLASSES;
         let dtype = if is_double { DType::F64 } else { DType::F32 };
         let (table, mut classes) = (weight.map(values).transpose()?, values(target)?);
-        let (mut weights, mut total, mut stray) = (zeros(classes.len())?, 0.0, None);
+        let (mut weights, mut total, mut out_of_range) = (zeros(classes.len())?, 0.0, None);
         for (class, weight) in classes.iter_mut().zip(&mut weights) {
             if *class == loss.ignore_index as f64 {
                 *class = -1.0;
@@ -65,7 +65,7 @@ impl Targets {
                 *weight = table.as_ref().map_or(1.0, |table| table[*class as usize]);
                 total += *weight;
             } else {
-                stray.get_or_insert(*class as i64);
+                out_of_range.get_or_insert(*class as i64);
                 (*class, *weight) = (0.0, f64::NAN);
             }
         }
@@ -78,7 +78,7 @@ impl Targets {
             weights: tensor(&weights, target.shape(), dtype)?,
             total,
             of_all_classes: table.map_or(count as f64, |table| table.iter().sum()),
-            stray,
+            out_of_range,
         })
     }
 
@@ -119,7 +119,7 @@ pub fn forward(
 ) -> Checked<()> {
     let (loss, x, target, weight) = (call.loss, inputs[0], inputs[1], inputs.get(2).copied());
     let (targets, size) = (Targets::new(loss, x, target, weight)?, x.shape()[1]);
-    if let Some(index) = targets.stray.filter(|_| call.strict) {
+    if let Some(index) = targets.out_of_range.filter(|_| call.strict) {
         return Err(ErrorKind::IndexOutOfRange { argument: "target", index, size });
     }
     moves::fill(&mut outputs[1], targets.total);
@@ -183,8 +183,8 @@ impl FloatKernel for Forward {
                 shift,
                 class,
             ]| {
-                let surprise = max - x + shift;
-                [number.simd_eq(class).select(surprise, x.full(0.0)), surprise * weight]
+                let neg_log_prob = max - x + shift;
+                [number.simd_eq(class).select(neg_log_prob, x.full(0.0)), neg_log_prob * weight]
             });
         let (smoothing, share) = (self.smoothing, self.smoothing / self.classes);
         let lanes = [&own, &all, &class, &class_weight];

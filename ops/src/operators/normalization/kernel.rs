@@ -18,7 +18,7 @@ pub trait Centering: Sync {
     /// What [`deviation`](Self::deviation) is multiplied by: a power of two.
     const GAIN: f64;
 
-    /// Two values for each lane of `len` elements, from which `deviation` knows the center.
+    /// The center of each lane of `len` elements, in two parts: `[origin, offset]`.
     fn center<S: Simd, V: Floats<S>>(
         group: &mut Group<'_, S, V>,
         x: In,
@@ -83,10 +83,10 @@ impl<C: Centering> Routine<C> {
         let mut nest = Nest::along(DimSet::repeated(&dweight.layout().shape, x.shape()));
         let (x, grad) = (nest.input(x), nest.input(grad));
         // A center that was not kept is not used either, so any slot can stand for it.
-        let [a, b, c, d] =
+        let [a, b, origin, offset] =
             [0, 1, 2, 3].map(|at| statistics.get(at).map_or(x, |each| nest.input(each)));
         let kernel = WeightBackward::<C> {
-            inputs: [x, grad, a, b, c, d],
+            inputs: [x, grad, a, b, origin, offset],
             dweight: nest.lane_output(dweight),
             centering: PhantomData,
         };
@@ -94,37 +94,41 @@ impl<C: Centering> Routine<C> {
         Ok(())
     }
 
-    /// Each lane's *statistics*: two factors of `1 / rms` of its deviations, then its center. There
-    /// are two factors since `1 / rms` can be out of range when `deviation / rms` is not.
+    /// Each lane's *statistics*, `[a, b, origin, offset]`. The last two are its center, and `a b` is
+    /// `1 / rms` of its deviations. That comes as two factors since it can be out of range when
+    /// `deviation / rms` is not.
     fn statistics<S: Simd, V: Floats<S>>(
         &self,
         group: &mut Group<'_, S, V>,
         x: In,
     ) -> [Lanes<S, V>; 4] {
         let (len, eps) = (self.len, self.eps * C::GAIN * C::GAIN);
-        let [c, d] = C::center(group, x, len);
-        let [sum] = with!(group.fold(Add, [x], [&c, &d]), |[x], center| {
+        let [origin, offset] = C::center(group, x, len);
+        let [sum] = with!(group.fold(Add, [x], [&origin, &offset]), |[x], center| {
             let deviation = C::deviation(x, center);
             [deviation * deviation]
         });
         let [sum, scale] = in_range(group, sum, eps * len, |group, scale| {
-            with!(group.fold(Add, [x], [&c, &d, scale]), |[x], [c, d, scale]| {
-                let deviation = C::deviation(x, [c, d]) * scale;
-                [deviation * deviation]
-            })
+            with!(
+                group.fold(Add, [x], [&origin, &offset, scale]),
+                |[x], [origin, offset, scale]| {
+                    let deviation = C::deviation(x, [origin, offset]) * scale;
+                    [deviation * deviation]
+                }
+            )
         });
         let [a, b] = with!(lanewise([&sum, &scale]), |[sum, scale]| {
             let mean = sum / sum.full(len) + sum.full(eps) * scale * scale;
             balanced(scale, mean.sqrt().recip())
         });
-        [a, b, c, d]
+        [a, b, origin, offset]
     }
 }
 
 /// `x` after the norm, before the weight.
 #[inline(always)]
-fn normalized<C: Centering, S: Simd, V: Floats<S>>(x: V, [a, b, c, d]: [V; 4]) -> V {
-    C::deviation(x, [c, d]) * a * b
+fn normalized<C: Centering, S: Simd, V: Floats<S>>(x: V, [a, b, origin, offset]: [V; 4]) -> V {
+    C::deviation(x, [origin, offset]) * a * b
 }
 
 struct Forward<'a, C> {
@@ -157,7 +161,7 @@ struct Backward<'a, C> {
     /// `x`, `grad` and `weight`.
     inputs: [In; 3],
     dx: Out,
-    /// Where the first of the statistics go.
+    /// Where to store the statistics for the weight's gradient: none, the two factors, or all four.
     kept: &'a [LaneOut],
 }
 
@@ -179,15 +183,20 @@ impl<C: Centering> FloatKernel for Backward<'_, C> {
         let [along, mean] = &with!(lanewise([&dot, &sum]), |[dot, sum]| {
             [dot / dot.full(routine.len), sum / sum.full(routine.len)]
         });
-        let [a, b, c, d] = &statistics;
-        with!(
-            group.map(inputs, [a, b, c, d, along, mean], [dx]),
-            |[x, grad, weight], [a, b, c, d, along, mean]| {
-                let weighted = if C::SUBTRACTS_MEAN { grad * weight - mean } else { grad * weight };
-                let across = normalized::<C, S, V>(x, [a, b, c, d]).mul_add(-along, weighted);
-                [across * (b * b.full(C::GAIN)) * a]
-            }
-        );
+        let [a, b, origin, offset] = &statistics;
+        with!(group.map(inputs, [a, b, origin, offset, along, mean], [dx]), |[x, grad, weight],
+                                                                             [
+            a,
+            b,
+            origin,
+            offset,
+            along,
+            mean,
+        ]| {
+            let weighted = if C::SUBTRACTS_MEAN { grad * weight - mean } else { grad * weight };
+            let across = normalized::<C, S, V>(x, [a, b, origin, offset]).mul_add(-along, weighted);
+            [across * (b * b.full(C::GAIN)) * a]
+        });
     }
 }
 
@@ -200,9 +209,10 @@ struct WeightBackward<C> {
 
 impl<C: Centering> FloatKernel for WeightBackward<C> {
     fn run<S: Simd, V: Floats<S>>(&self, group: &mut Group<'_, S, V>) {
-        let [sum] = with!(group.fold(Add, self.inputs, []), |[x, grad, a, b, c, d], []| {
-            [normalized::<C, S, V>(x, [a, b, c, d]) * grad]
-        });
+        let [sum] =
+            with!(group.fold(Add, self.inputs, []), |[x, grad, a, b, origin, offset], []| {
+                [normalized::<C, S, V>(x, [a, b, origin, offset]) * grad]
+            });
         group.write(self.dweight, &sum);
     }
 }
