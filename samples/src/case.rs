@@ -3,7 +3,7 @@
 use std::fmt;
 
 use burn_aten_ops::{
-    cpu::{self, Produced, Source},
+    cpu::{self, Source},
     operator::Call,
     shape::{Spec, Specs},
 };
@@ -37,11 +37,7 @@ impl Case {
     /// Runs the CPU kernel, on inputs that it may only read.
     pub fn on_cpu(&self) -> Vec<Host> {
         let sources: Vec<_> = self.inputs.iter().map(|x| Source::Shared(x.input())).collect();
-        let host = |produced| match produced {
-            Produced::Fresh(buffer) => Host::from_buffer(buffer),
-            _ => panic!("the result is in a buffer that was not on offer"),
-        };
-        cpu::run(&self.call, &sources, None).unwrap().into_iter().map(host).collect()
+        cpu::run(&self.call, &sources, None).unwrap().into_iter().map(Host::from_fresh).collect()
     }
 
     /// Tells the first element that is not as wanted. See [`Want::accepts`].

@@ -2,7 +2,7 @@
 
 use burn_aten_ops::{
     DType,
-    cpu::{Buffer, Input, Output},
+    cpu::{Input, Output, Produced},
     shape::{Layout, Spec},
 };
 use half::{bf16, f16};
@@ -39,7 +39,11 @@ impl Host {
         host
     }
 
-    pub fn from_buffer(buffer: Buffer) -> Self {
+    /// An output of the CPU engine, which must be in a new buffer.
+    pub fn from_fresh(produced: Produced) -> Self {
+        let Produced::Fresh(buffer) = produced else {
+            panic!("the result is in a buffer that was not on offer")
+        };
         let (dtype, layout) = (buffer.dtype(), buffer.layout().clone());
         let host = |bytes: &[u8]| Self::from_bytes(dtype, layout, bytes);
         match dtype.size() {

@@ -37,7 +37,7 @@ impl Want {
         }
     }
 
-    pub fn times(self, factor: f64) -> Self {
+    pub(crate) fn times(self, factor: f64) -> Self {
         match self {
             Near(value, scale) => Near(value * factor, scale * factor.abs()),
             _ => Any,

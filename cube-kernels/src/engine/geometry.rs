@@ -80,7 +80,7 @@ pub fn stride(nest: &Nest, #[comptime] level: usize, #[comptime] slot: usize) ->
 
 /// How far the operand in `slot` has moved at `position` of `nest`.
 #[cube]
-pub fn displacement(nest: &Nest, position: usize, #[comptime] slot: usize) -> usize {
+fn displacement(nest: &Nest, position: usize, #[comptime] slot: usize) -> usize {
     let outermost = comptime!(nest.lens.len() - 1);
     let mut rest = position;
     let mut moved = 0usize;

@@ -68,7 +68,7 @@ impl Limits {
 
     /// Whether no plan is refused for its size while no input or output has more than `elements`.
     /// Beyond that, only the planner can tell.
-    pub fn surely_fit(&self, elements: usize) -> bool {
+    pub(crate) fn surely_fit(&self, elements: usize) -> bool {
         // No buffer of a plan has more than four values of 8 bytes for each element.
         elements as u64 <= (self.buffer_bytes / 32).min(NARROW_SPAN / 4)
     }

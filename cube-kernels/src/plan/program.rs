@@ -121,7 +121,7 @@ impl Program {
     }
 
     /// The side of the square that a cube transposes, in one tile per unit.
-    pub fn square_side(&self) -> usize {
+    pub(crate) fn square_side(&self) -> usize {
         (self.units * self.depth * self.width).isqrt()
     }
 

@@ -36,7 +36,7 @@ const WORTH_A_TABLE: usize = 16 * HALVES;
 
 /// Runs `function`, which maps each element of `x` by itself to one of the same dtype. For many
 /// halves it runs on each value that a half can have, and the elements are looked up.
-pub fn tabulated(
+pub(crate) fn tabulated(
     x: &Input<'_>,
     y: &mut Output<'_>,
     function: impl Fn(&Input<'_>, &mut Output<'_>),

@@ -44,7 +44,9 @@ impl<'a> Input<'a> {
     }
 
     /// The real and the imaginary parts of an array.
-    pub fn complex_parts<T: Float, D: Dimension>(array: &'a ArrayRef<Complex<T>, D>) -> [Self; 2] {
+    pub(crate) fn complex_parts<T: Float, D: Dimension>(
+        array: &'a ArrayRef<Complex<T>, D>,
+    ) -> [Self; 2] {
         [0, 1].map(|part| {
             let mut layout = Layout::new(array.shape(), array.strides(), part);
             layout.strides.iter_mut().for_each(|stride| *stride = stride.wrapping_mul(2));
@@ -98,7 +100,7 @@ impl<'a> Input<'a> {
 
     /// One element for each of `dims` that only repeats it, and how many elements each stands for.
     /// An expansion costs no memory, so it may be far too large to walk.
-    pub fn without_repeats(&self, dims: DimSet) -> (Self, f64) {
+    pub(crate) fn without_repeats(&self, dims: DimSet) -> (Self, f64) {
         match self.layout.broadcast_among(dims) {
             repeated if repeated == DimSet::default() => (self.clone(), 1.0),
             repeated => (self.first_of(repeated), repeated.extent(self.shape()) as f64),
@@ -188,7 +190,7 @@ impl<'a> Output<'a> {
     }
 
     /// The same output for a shorter time, to be cut into parts. They must then all be written.
-    pub fn reborrow(&mut self) -> Output<'_> {
+    pub(crate) fn reborrow(&mut self) -> Output<'_> {
         Output { elements: self.elements.clone(), unwritten: self.unwritten.take(), ..*self }
     }
 

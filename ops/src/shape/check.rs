@@ -89,9 +89,7 @@ pub fn out(out: &Spec, x: &Spec, dtype: DType) -> Checked<()> {
         });
     }
     if out.shape.len() != x.shape.len() {
-        let (expected, found) =
-            (format!("of rank {}", x.shape.len()), format!("of shape {:?}", out.shape));
-        return Err(ErrorKind::invalid("out", expected, found));
+        return Err(wrong_shape("out", format!("of rank {}", x.shape.len()), out));
     }
     Ok(())
 }

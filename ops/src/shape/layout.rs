@@ -81,7 +81,7 @@ impl Layout {
     }
 
     /// Whether both put each element at the same distance from their first.
-    pub fn steps_like(&self, other: &Self) -> bool {
+    pub(crate) fn steps_like(&self, other: &Self) -> bool {
         self.shape == other.shape
             && (self.is_empty()
                 || self.long_dims().all(|dim| self.strides[dim] == other.strides[dim]))
@@ -93,7 +93,7 @@ impl Layout {
     }
 
     /// Whether this is the NHWC order of a rank-4 tensor, or the NDHWC order of a rank-5 one.
-    pub fn is_channels_last(&self) -> bool {
+    pub(crate) fn is_channels_last(&self) -> bool {
         let rank = self.shape.len();
         matches!(rank, 4 | 5)
             && self.steps_like(&Self::dense(&self.shape, [0].into_iter().chain(2..rank).chain([1])))

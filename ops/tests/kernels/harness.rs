@@ -5,10 +5,7 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind},
 };
 
-use burn_aten_ops::{
-    DType,
-    cpu::{self, Produced},
-};
+use burn_aten_ops::{DType, cpu};
 use burn_aten_samples::{
     Case,
     generate::{Arrangement, Fill, Rng},
@@ -17,13 +14,6 @@ use burn_aten_samples::{
 use rayon::ThreadPoolBuilder;
 
 pub type Verdict = Result<(), String>;
-
-pub fn fresh(produced: Produced) -> Host {
-    match produced {
-        Produced::Fresh(buffer) => Host::from_buffer(buffer),
-        _ => panic!("the result is in a buffer that was not on offer"),
-    }
-}
 
 /// Ordinary values.
 pub fn ordinary(shape: &[usize], dtype: DType, arrangement: Arrangement, rng: &mut Rng) -> Host {

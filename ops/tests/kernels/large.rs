@@ -104,6 +104,6 @@ fn long_sums_lose_no_terms() {
             Layout::new(&shape, &strides, 0),
         ))
     });
-    let sums = crate::harness::fresh(cpu::run(&product.into(), &sources, None).unwrap().remove(0));
+    let sums = Host::from_fresh(cpu::run(&product.into(), &sources, None).unwrap().remove(0));
     assert_eq!(sums.values(), [f64::from(1 << 24); 2]);
 }

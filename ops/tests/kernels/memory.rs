@@ -28,7 +28,7 @@ use burn_aten_samples::{
 };
 use rayon::ThreadPoolBuilder;
 
-use crate::harness::{fresh, ordinary};
+use crate::harness::ordinary;
 
 thread_local! {
     /// Set on the counting test's pool alone, so that the tests which run meanwhile do not count.
@@ -174,6 +174,7 @@ fn max_finds_an_index_past_two_to_the_32() {
     let x = Input::new(&bytes, DType::U8, Layout::contiguous(&[len]));
     let call = Call::from(ArgExtremum { dims: DimSet::one(0), side: Side::Max, index: DType::I64 });
     let outputs = cpu::run(&call, &[Source::Shared(x)], None).unwrap();
-    let found: Vec<u64> = outputs.into_iter().flat_map(|output| fresh(output).bits()).collect();
+    let found: Vec<u64> =
+        outputs.into_iter().flat_map(|output| Host::from_fresh(output).bits()).collect();
     assert_eq!(found, [9, at as u64]);
 }

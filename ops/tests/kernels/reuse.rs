@@ -14,7 +14,7 @@ use burn_aten_samples::{
 };
 
 use crate::{
-    harness::{check_with, fresh},
+    harness::check_with,
     sweeps::{SMALL, each_kind},
 };
 
@@ -58,7 +58,7 @@ fn uniquely_owned_inputs_give_right_results() {
             assert_gaps_intact(&case.inputs[slot], &inputs[slot]);
             outputs.push(inputs[slot].clone());
         }
-        outputs.extend(produced.into_iter().skip(reused.iter().len()).map(fresh));
+        outputs.extend(produced.into_iter().skip(reused.iter().len()).map(Host::from_fresh));
         outputs
     });
 }
@@ -90,11 +90,11 @@ fn a_fitting_out_takes_the_first_result_if_that_is_a_float() {
         let produced = cpu::run(&case.call, &sources, Some(out.output())).unwrap();
         if !spec.dtype.is_float() {
             assert!(out == blank, "an out of {} was written to", out.dtype);
-            return produced.into_iter().map(fresh).collect();
+            return produced.into_iter().map(Host::from_fresh).collect();
         }
         assert!(matches!(produced[0], Produced::Out), "out was not used: {:?}", out.layout);
         assert_gaps_intact(&blank, &out);
-        [out].into_iter().chain(produced.into_iter().skip(1).map(fresh)).collect()
+        [out].into_iter().chain(produced.into_iter().skip(1).map(Host::from_fresh)).collect()
     });
 }
 
@@ -110,7 +110,7 @@ fn an_out_that_does_not_fit_is_left_alone() {
         let (call, mut out) = (Call::from(Activate(Activation::Sigmoid)), blank.clone());
         let mut produced =
             cpu::run(&call, &[Source::Shared(x.input())], Some(out.output())).unwrap();
-        assert_eq!(fresh(produced.remove(0)).values(), [0.5; 6]);
+        assert_eq!(Host::from_fresh(produced.remove(0)).values(), [0.5; 6]);
         assert!(out == blank, "{} {:?} was written to", out.dtype, out.layout);
     }
 }
