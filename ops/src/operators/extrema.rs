@@ -187,12 +187,8 @@ impl FloatKernel for Backward {
                 let share = extremum.is_nan().select(extremum, share);
                 [share, share * zero]
             });
-        with!(group.map([self.x], [&extremum, &share, &others], [self.dx]), |[x],
-                                                                             [
-            extremum,
-            share,
-            others,
-        ]| {
+        let values = [&extremum, &share, &others];
+        with!(group.map([self.x], values, [self.dx]), |[x], [extremum, share, others]| {
             [ties(x, extremum).select(share, others)]
         });
     }

@@ -71,12 +71,8 @@ impl Operator for GroupNorm {
 
     fn cpu(&self, inputs: &[&Input<'_>], outputs: &mut [Output<'_>]) -> Checked<()> {
         let (x, [weight, bias]) = (inputs[0], self.parameters().map(|at| at.map(|at| inputs[at])));
-        Routine::<Centered>::new(Self::dims(), self.eps, x).forward(
-            x,
-            weight,
-            bias,
-            &mut outputs[0],
-        );
+        let routine = Routine::<Centered>::new(Self::dims(), self.eps, x);
+        routine.forward(x, weight, bias, &mut outputs[0]);
         Ok(())
     }
 }

@@ -58,12 +58,8 @@ impl Operator for RmsNorm {
 
     fn cpu(&self, inputs: &[&Input<'_>], outputs: &mut [Output<'_>]) -> Checked<()> {
         let (x, weight) = (inputs[0], inputs.get(1).copied());
-        Routine::<Uncentered>::new(self.dims, self.eps, x).forward(
-            x,
-            weight,
-            None,
-            &mut outputs[0],
-        );
+        let routine = Routine::<Uncentered>::new(self.dims, self.eps, x);
+        routine.forward(x, weight, None, &mut outputs[0]);
         Ok(())
     }
 }

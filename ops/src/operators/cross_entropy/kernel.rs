@@ -172,20 +172,12 @@ impl FloatKernel for Forward {
         let (class, class_weight) = (group.read(class), group.read(class_weight));
         let [max, sum] = max_and_sum(group, x);
         let [shift] = with!(lanewise([&sum]), |[sum]| [sum.ln()]);
-        let [own, all] =
-            with!(group.fold(Add, [x, number, weight], [&max, &shift, &class]), |[
-                x,
-                number,
-                weight,
-            ],
-                                                                                 [
-                max,
-                shift,
-                class,
-            ]| {
-                let neg_log_prob = max - x + shift;
-                [number.simd_eq(class).select(neg_log_prob, x.full(0.0)), neg_log_prob * weight]
-            });
+        let (inputs, values) = ([x, number, weight], [&max, &shift, &class]);
+        let [own, all] = with!(group.fold(Add, inputs, values), |[x, number, weight], values| {
+            let [max, shift, class] = values;
+            let neg_log_prob = max - x + shift;
+            [number.simd_eq(class).select(neg_log_prob, x.full(0.0)), neg_log_prob * weight]
+        });
         let (smoothing, share) = (self.smoothing, self.smoothing / self.classes);
         let lanes = [&own, &all, &class, &class_weight];
         let [losses] = with!(lanewise(lanes), |[own, all, class, weight]| {

@@ -184,15 +184,9 @@ impl<C: Centering> FloatKernel for Backward<'_, C> {
             [dot / dot.full(routine.len), sum / sum.full(routine.len)]
         });
         let [a, b, origin, offset] = &statistics;
-        with!(group.map(inputs, [a, b, origin, offset, along, mean], [dx]), |[x, grad, weight],
-                                                                             [
-            a,
-            b,
-            origin,
-            offset,
-            along,
-            mean,
-        ]| {
+        let values = [a, b, origin, offset, along, mean];
+        with!(group.map(inputs, values, [dx]), |[x, grad, weight], values| {
+            let [a, b, origin, offset, along, mean] = values;
             let weighted = if C::SUBTRACTS_MEAN { grad * weight - mean } else { grad * weight };
             let across = normalized::<C, S, V>(x, [a, b, origin, offset]).mul_add(-along, weighted);
             [across * (b * b.full(C::GAIN)) * a]
