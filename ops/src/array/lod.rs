@@ -2,8 +2,12 @@
 
 use crate::{Checked, ErrorKind};
 
-/// An array or a tensor with its level of detail (LoD): the boundaries of the nested sequences
-/// that are packed along its first dim. The offsets are carried along, and never read.
+/// An array or a tensor with its *level of detail* (LoD), which is how the framework PaddlePaddle
+/// batches sequences of unequal length without padding.
+///
+/// The sequences are packed along the first dim, and offsets mark their bounds: `[0, 1, 3]` is one
+/// sequence of one row, then one of two. `reverse_list` carries the offsets along, and nothing
+/// here reads them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct WithLod<T> {
     /// The packed sequences.

@@ -65,8 +65,8 @@ pub fn reshape<'a, T: Element, D: Dimension>(
 
 /// As [`reshape`], but it refuses to copy.
 ///
-/// The exception is a reversed array. PyTorch's `flip` copies, so PyTorch can view its result;
-/// ours does not, and leaves that copy to this function.
+/// The exception is an array with a reversed dim, which it may copy. PyTorch accepts a `view` of
+/// a `flip`, because its `flip` copies. Ours does not, so that copy is made here instead.
 ///
 /// ```
 /// # use {burn_aten_ops as ops, ndarray::array};

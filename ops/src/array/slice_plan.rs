@@ -5,7 +5,8 @@ use crate::{
     shape::{Dims, View, check_shape},
 };
 
-/// The arguments of `slice_axes`, resolved for one shape. `slice_planned` runs it.
+/// The arguments of `slice_axes`, checked once for one shape. `slice_planned` then applies them to
+/// any number of tensors of that shape.
 ///
 /// ```
 /// let plan = burn_aten_ops::SlicePlan::new(&[4, 6], &[0, -1], &[1, -2], &[3, 100])?;
@@ -46,7 +47,7 @@ impl SlicePlan {
         &self.output
     }
 
-    /// The planned view, unless `shape` is another than it was planned for.
+    /// The planned view. Refuses a `shape` other than the plan's.
     #[doc(hidden)]
     pub fn view_of(&self, shape: &[usize]) -> Checked<&View> {
         if shape != self.input_shape() {

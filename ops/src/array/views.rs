@@ -31,10 +31,10 @@ pub fn slice<T, D: Dimension>(
     borrowed("slice", x, View::slice(x.shape(), dim, start.into(), end.into(), step))
 }
 
-/// Paddle's slice: `starts[i]..ends[i]` of each `axes[i]`, with the bounds read as in [`slice()`].
-/// An axis that is named twice takes its last bounds.
+/// Slices several dims at once: `starts[i]..ends[i]` of each `axes[i]`, with the bounds read as in
+/// [`slice()`]. This is `paddle.slice`, for code that is ported from the framework PaddlePaddle.
 ///
-/// Refuses lists of unequal length.
+/// An axis that is named twice takes its last bounds. Refuses lists of unequal length.
 ///
 /// ```
 /// # use {burn_aten_ops as ops, ndarray::array};
@@ -159,7 +159,8 @@ pub fn flip<'a, T, D: Dimension>(
     borrowed("flip", x, View::flip(x.shape(), dims))
 }
 
-/// Paddle's [`flip`], in which a repeated axis counts once.
+/// As [`flip`], but a repeated axis counts once. This is `paddle.reverse`, for code that is ported
+/// from the framework PaddlePaddle.
 ///
 /// ```
 /// # use {burn_aten_ops as ops, ndarray::array};
@@ -173,7 +174,8 @@ pub fn reverse<'a, T, D: Dimension>(
     borrowed("reverse", x, View::reverse(x.shape(), axes))
 }
 
-/// Reverses a list. Each array keeps its data and its offsets. Refuses an array with no elements.
+/// Reverses the order of a list, as `paddle.reverse` does. Each array keeps its data and its
+/// [offsets](WithLod). Refuses an array with no elements.
 ///
 /// ```
 /// # use {burn_aten_ops as ops, ndarray::array};

@@ -194,7 +194,7 @@ impl FloatKernel for Backward {
     }
 }
 
-/// The greatest element, or NaN if there is one. Refuses an array with no elements.
+/// The greatest element, or NaN if any element is NaN. Refuses an array with no elements.
 ///
 /// ```
 /// # use {burn_aten_ops as ops, ndarray::array};

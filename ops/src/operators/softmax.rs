@@ -241,7 +241,8 @@ pub fn log_softmax_as<U: Float, T: Float, D: Dimension>(
 
 /// [`softmax`] into `out`, which is treated as in [`gelu_out`](crate::gelu_out).
 ///
-/// As ExecuTorch does, it refuses an `x` or `out` in neither row-major nor channels-last dim order.
+/// It stands in for the kernel of ExecuTorch, PyTorch's runtime for embedded devices. Like that, it
+/// refuses an `x` or `out` whose dims lie in neither row-major nor channels-last order.
 ///
 /// ```
 /// # use {burn_aten_ops as ops, ndarray::array};
