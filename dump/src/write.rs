@@ -14,7 +14,7 @@ use crate::case::{Case, name_of};
 
 /// One of CubeCL's CUDA compilers.
 pub struct Compiler {
-    /// That of the files it writes.
+    /// The extension of the source files that it makes.
     pub extension: &'static str,
     pub compile: fn(&Launch) -> Code,
 }

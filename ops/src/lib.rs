@@ -24,8 +24,8 @@
 //! A few functions follow other frameworks, for code that is ported from them:
 //!
 //! - [`slice_axes`], [`reverse`] and [`reverse_list`] take the arguments of PaddlePaddle (Paddle).
-//! - [`gelu_out`], [`glu_out`], [`softmax_out`] and [`log_softmax_out`] write into an array that the
-//!   caller can reuse. They follow ExecuTorch, PyTorch's runtime for phones and embedded devices.
+//! - [`gelu_out`], [`glu_out`], [`softmax_out`] and [`log_softmax_out`] write into an array that
+//!   the caller can reuse. They follow ExecuTorch, PyTorch's runtime for embedded devices.
 //!
 //! This crate knows nothing of Burn. `burn-aten` builds on its hidden items, which may change in any
 //! release.

@@ -3,6 +3,7 @@
 use burn_aten_ops::{DType, shape::Layout};
 
 pub const FLOATS: [DType; 4] = [DType::F32, DType::F64, DType::F16, DType::BF16];
+/// The integer dtypes, and bool.
 pub const OTHERS: [DType; 9] = {
     use DType::*;
     [I64, I32, I16, I8, U64, U32, U16, U8, Bool]

@@ -24,7 +24,7 @@ pub struct Problem {
     pub fill: Fill,
     /// Whether the other inputs and the result draw their own layouts and float dtypes.
     pub mixed: bool,
-    /// Whether some of them draw their own layouts even if they are not mixed.
+    /// Whether one in three of the other inputs draws its own layout, even if not `mixed`.
     pub strays: bool,
 }
 

@@ -13,7 +13,8 @@ pub use crate::operators::reference as run;
 pub enum Want {
     /// This value, and for a zero this sign.
     Exact(f64),
-    /// The first number, within a rounding error of the second: the size of the terms behind it.
+    /// A value, and the size of the terms behind it. The error allowed is in proportion to that
+    /// size, so a sum that cancels is not held to its own tiny result.
     Near(f64, f64),
     /// The operator leaves it open.
     Any,
@@ -103,6 +104,7 @@ pub(crate) fn total(terms: &[f64]) -> (f64, f64) {
     (if sum.is_finite() { sum + lost } else { sum }, terms.iter().map(|term| term.abs()).sum())
 }
 
+/// What the sum of the terms must be.
 pub(crate) fn summed(terms: &[f64]) -> Want {
     let (sum, size) = total(terms);
     Near(sum, size)

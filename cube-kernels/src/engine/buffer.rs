@@ -103,7 +103,7 @@ pub fn read_element<T: Scalar>(
     T::cast_from(buffer.vectors.with_vector_size::<Const<1>>()[address])
 }
 
-/// Sets the element at `address`, likewise.
+/// Sets the element at `address`. It asks of the device what [`read_element`] does.
 #[cube]
 pub fn write_element<T: Scalar>(
     buffers: &mut Sequence<Buffer>,

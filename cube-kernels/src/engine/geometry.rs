@@ -109,7 +109,7 @@ pub struct Unit {
     pub active: bool,
     /// Its place in its team.
     pub member: usize,
-    /// Those of the geometry, but constants where the program knows them.
+    /// The geometry's `team` and `spacing`, as constants where the program knows them.
     pub team: usize,
     pub spacing: u32,
     /// Its cube's part of the lane.
@@ -131,7 +131,7 @@ pub fn this_unit(geometry: &Geometry, #[comptime] program: Program) -> Unit {
     let spacing_bits = spacing.trailing_zeros();
     let row = UNIT_POS >> spacing_bits;
     let in_cube = ((row >> team_bits) << spacing_bits) + (UNIT_POS & (spacing - 1u32));
-    // A map has one lane, and these two have one part.
+    // A map has one lane, and a resident or streamed lane has one part. Neither needs a division.
     let whole = comptime!(matches!(program.traversal, Traversal::Resident | Traversal::Streamed));
     let group = if comptime!(program.traversal == Traversal::Map) {
         0usize.runtime()

@@ -76,8 +76,9 @@ fn rewrite_streamed<F: Rowwise>(
     if comptime!(unit.program.traversal == Traversal::Partial) {
         store_states::<F::Fold>(&wholes, outputs, unit);
     } else {
-        // What only the statistics need of the lanes is read now, and took no registers so far. A held
-        // input is not: another unit may overwrite it, and only CUDA's barrier would order the two.
+        // The lanes' first elements are read again, so that they took no registers during the fold.
+        // Held inputs are the exception: another unit may overwrite them, and only CUDA's barrier
+        // would order that write after this read.
         let start = read_again(inputs, unit, &opening.start, start_of(unit));
         let lanes = lanes_of(inputs, unit, &start);
         let statistics = conclude::<F>(&wholes, &lanes, outputs, unit, formula);

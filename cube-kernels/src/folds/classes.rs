@@ -17,7 +17,7 @@ pub struct Classes {
     pub weights: Num,
     /// `Σ w (max - x)`. As two sums it would cancel where the logits are large.
     pub gaps: Num,
-    /// Only label smoothing needs those two. Without it they are 0.
+    /// Whether labels are smoothed. If not, a merge leaves `weights` and `gaps` at 0.
     #[cube(comptime)]
     pub smoothed: bool,
 }

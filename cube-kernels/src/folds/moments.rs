@@ -19,7 +19,7 @@ pub struct Moments {
     pub mean: Num,
     /// `Σ y`, if the squares have a dot product.
     pub other: Num,
-    /// Those of `x - mean`.
+    /// The squares of `x - mean`.
     pub squares: WholePowers,
     /// Whether this is the state of one element, whose squares are therefore 0.
     #[cube(comptime)]

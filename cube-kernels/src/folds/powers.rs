@@ -16,7 +16,7 @@ use crate::{
 pub struct Power {
     /// The magnitudes on this side dominate: the least ones if the power is negative.
     pub side: Side,
-    /// If so, the sum counts the magnitudes that equal the pivot.
+    /// Whether `p` is infinite. The sum then counts the magnitudes that equal the pivot.
     pub infinite: bool,
 }
 

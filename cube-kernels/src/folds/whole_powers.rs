@@ -22,7 +22,8 @@ pub struct WholePowers {
     pub scale: Num,
     pub sum: Num,
     pub dot: Num,
-    /// If not, it adds nothing. Masking its scale instead would take a second register for each element.
+    /// Whether it adds to a merge. Masking its scale instead would take a second register for each
+    /// element.
     counts: bool,
     #[cube(comptime)]
     pub power: usize,

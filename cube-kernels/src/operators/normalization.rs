@@ -43,7 +43,7 @@ pub struct Spread {
     /// Two values from which [`Centering::deviation`] knows the center.
     pub origin: Num,
     pub offset: Num,
-    /// Those of the deviations, and their dot product with `y`.
+    /// The squares of the deviations, and the deviations' dot product with `y`.
     pub squares: WholePowers,
     /// `Σ y` if the mean is subtracted, and else 0.
     pub other: Num,

@@ -64,8 +64,8 @@ impl Planner<'_> {
         if launch.parts > 1 { self.split(launch, words) } else { self.push(launch) }
     }
 
-    /// Only such a task gains from a kernel of its own. The others, such as the rows that grow with each
-    /// step of decoding, share fewer kernels.
+    /// Whether `task` is large enough to gain from a specialised kernel. Smaller ones, such as the
+    /// rows that grow with each step of decoding, share fewer kernels and so compile less often.
     fn fills_device(&self, task: &Task) -> bool {
         task.guide().layout.len() >= 2 * self.limits.busy_units
     }
@@ -139,7 +139,7 @@ impl Planner<'_> {
         let chunk_bytes = width * held_inputs(launch).map(size).sum::<usize>();
         // A team exchanges one word for each unit, and with positions an index too.
         let exchanged = dtype.size() + launch.program.positions.map_or(0, |_| size_of::<u64>());
-        // The units and the cached steps of each of so many cubes on one multiprocessor.
+        // The units and the cached steps of each cube, if `cubes` of them share a multiprocessor.
         let share = |cubes: usize| {
             let units = (self.limits.largest_cube() / cubes)
                 .clamp(self.limits.usual_cube(), self.largest_team(launch));
@@ -205,7 +205,7 @@ impl Planner<'_> {
     }
 }
 
-/// The chunks of a lane, rounded up to a power of two. Little else decides what is compiled.
+/// The chunks of a lane, rounded up to a power of two, so that similar lengths share a kernel.
 fn span(launch: &Launch) -> usize {
     count(&launch.reduced).next_power_of_two()
 }

@@ -66,8 +66,8 @@ impl Limits {
     /// The most units that a multiprocessor runs at a time.
     pub const UNITS_PER_MULTIPROCESSOR: usize = 2048;
 
-    /// Whether no plan is refused for its size while no input or output has more than `elements`.
-    /// Beyond that, only the planner can tell.
+    /// Whether every call fits the device if none of its tensors has more than `elements`. If not,
+    /// only planning a call can tell.
     pub(crate) fn surely_fit(&self, elements: usize) -> bool {
         // No buffer of a plan has more than four values of 8 bytes for each element.
         elements as u64 <= (self.buffer_bytes / 32).min(NARROW_SPAN / 4)

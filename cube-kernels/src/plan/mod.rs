@@ -59,7 +59,7 @@ pub struct Plan {
     pub outputs: Vec<Tensor>,
     /// The buffer of each result: a new one, or that of an input which it overwrites.
     pub output_buffers: Vec<usize>,
-    /// The number of inputs, and so that of the first new buffer.
+    /// The number of the first new buffer, which equals the count of inputs.
     first_new_buffer: usize,
     /// The size of each new buffer, in bytes.
     pub allocations: Vec<usize>,

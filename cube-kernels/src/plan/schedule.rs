@@ -43,7 +43,8 @@ impl Planner<'_> {
         self.push(launch)
     }
 
-    /// Small tasks gain more from many units than from wide loads, and share fewer kernels.
+    /// A small task gains more from many units than from wide loads, so it gets chunks of one
+    /// element. That also leaves fewer kernels to compile.
     pub(super) fn is_small(&self, task: &Task) -> bool {
         task.guide().layout.len() < self.limits.busy_units / 8
     }

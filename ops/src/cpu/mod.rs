@@ -7,7 +7,8 @@
 //! All `unsafe` code is in here, and a kernel that has none cannot cause undefined behaviour. A
 //! kernel that breaks one of these rules panics instead:
 //!
-//! - It writes only to an [`Output`], and reads only an [`Input`] or what it has drafted.
+//! - It writes only to an [`Output`], and reads only an [`Input`] or its own
+//!   [`draft`](walk::Tile::draft) of an output.
 //! - No two threads write one element, or write one that another reads.
 //! - It writes every element of each output.
 
@@ -66,7 +67,7 @@ pub fn run_in(
     let specs = call.outputs(&inputs.iter().map(|x| x.spec()).collect::<Specs>())?;
     let placement = call.placement();
 
-    // These elements are large. An allocation costs less than moving them about inline.
+    // A `Produced` is large, so a `Vec` costs less here than moving a `SmallVec` of them about.
     let mut produced = Vec::with_capacity(specs.len());
     let mut reused = None;
     for spec in &specs {

@@ -98,8 +98,8 @@ impl<'a> Input<'a> {
         self.sliced(&View::Slice(shape.iter().map(|&len| Span::run(0, len)).collect()))
     }
 
-    /// One element for each of `dims` that only repeats it, and how many elements each stands for.
-    /// An expansion costs no memory, so it may be far too large to walk.
+    /// The tensor with its broadcast dims among `dims` cut to size 1, and how many elements each
+    /// remaining one stands for. An expansion costs no memory, so it may be far too large to walk.
     pub(crate) fn without_repeats(&self, dims: DimSet) -> (Self, f64) {
         match self.layout.broadcast_among(dims) {
             repeated if repeated == DimSet::default() => (self.clone(), 1.0),

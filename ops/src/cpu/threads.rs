@@ -78,9 +78,10 @@ impl Job {
     }
 }
 
-/// A ticket for a helper to hold until it starts, or `None` if too many are waiting. The tickets
-/// are counted by their `Arc`: one for the threads that use the global pool from outside, and one
-/// for each worker of any pool.
+/// A ticket for a helper to hold until it starts, or `None` if too many are waiting.
+///
+/// A ticket is a clone of an `Arc`, whose reference count is thus the number that wait. Each worker
+/// of a pool has an `Arc` of its own, and all threads outside any pool share one.
 fn ticket() -> Option<Arc<()>> {
     static OF_OUTSIDERS: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
     thread_local!(static OF_WORKER: Arc<()> = Arc::default());

@@ -1,4 +1,4 @@
-//! The folds over a lane that take more than one pass of a formula.
+//! CPU reductions that take more than a single `fold`, as building blocks for the operators.
 
 #![forbid(unsafe_code)]
 

@@ -13,7 +13,7 @@ use super::{masked_softmax::MaskedSoftmax, prelude::*};
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Attention {
     pub scale: f64,
-    /// Whether each query is kept from the keys after its own number.
+    /// Whether query `i` attends only to the keys `0..=i`.
     pub causal: bool,
 }
 

@@ -30,7 +30,8 @@ pub struct Loss {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CrossEntropy {
     pub loss: Loss,
-    /// Whether the CPU refuses such a target instead. A device that runs its work later must not.
+    /// Whether the CPU refuses such a target instead. It must be false where the call is queued,
+    /// since a refusal would then come too late.
     pub strict: bool,
 }
 

@@ -12,7 +12,7 @@ use crate::{cpu::Buffer, operator::summed_to, shape::Layout};
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct MaskedSoftmax {
     pub scale: f64,
-    /// Whether each row is kept from the columns after its own number.
+    /// Whether row `i` has weights only in the columns `0..=i`.
     pub causal: bool,
     /// Whether the mask holds truth values, of which false stands for -inf.
     pub bool_mask: bool,

@@ -39,7 +39,7 @@ impl Norm {
         Ok(Self { dims: DimSet::to_reduce(dims, x.shape.len())?, p, dtype: dtype.real() })
     }
 
-    /// `linalg_vector_norm`: the same, but orders with no identity refuse an empty dim.
+    /// `linalg_vector_norm`: the same, but a negative or infinite `p` refuses an empty dim.
     pub fn linalg(x: &Spec, p: f64, dims: &[impl Index], dtype: Option<DType>) -> Checked<Self> {
         let norm = Self::new(x, p, dims, dtype)?;
         if p < 0.0 || p == f64::INFINITY {
@@ -53,7 +53,7 @@ fn unfit_dtype(x: DType, dtype: DType) -> ErrorKind {
     ErrorKind::invalid("dtype", format!("{x} or a wider dtype of its kind"), dtype)
 }
 
-/// The real part, of one or two parts that are alike.
+/// Checks `re, [im]`, which must agree in shape and dtype, and gives `re`.
 fn real_part(parts: &[Spec], dims: DimSet) -> Checked<&Spec> {
     let ([re] | [re, _]) = parts else {
         return Err(check::wrong_count("one for each part", parts));

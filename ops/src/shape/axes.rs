@@ -20,7 +20,7 @@ impl Axis {
     /// A loop of one turn.
     pub const UNIT: Self = Self { len: 1, strides: [0; MAX_OPERANDS] };
 
-    /// How far apart the first operand's elements are. A broadcast axis counts as the farthest.
+    /// A key that sorts axes by the first operand's stride. A broadcast axis sorts last.
     pub fn spacing(&self) -> usize {
         self.strides[0].unsigned_abs().wrapping_sub(1)
     }

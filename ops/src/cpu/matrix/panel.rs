@@ -33,7 +33,8 @@ impl Room {
     pub fn new(len: usize) -> Self {
         let fitting = |spare: &RefCell<Vec<Vec<u8>>>| {
             let mut spare = spare.borrow_mut();
-            // The least that is large enough, or else any, so that their number stays small.
+            // Take the smallest buffer that is large enough. If none is, the subtraction wraps and
+            // one is taken anyway, to be replaced. So the number of spare buffers stays small.
             let misfit = |&at: &usize| spare[at].len().wrapping_sub(len + WIDEST);
             (0..spare.len()).min_by_key(misfit).map(|at| spare.swap_remove(at))
         };

@@ -68,7 +68,7 @@ impl MatrixMut<'_> {
         assert!(self.shape() == product.shape() && product.dtype == self.arithmetic.dtype);
         assert!(self.can_accumulate() && (self.is_written || keep == 0.0));
         self.is_written = true;
-        // SAFETY: those are the promises that it needs.
+        // SAFETY: the assertions above checked the shape, the dtype, the rows and `keep`.
         unsafe {
             match self.arithmetic.dtype {
                 DType::F64 => add::<f64>(self.elements, [keep, factor], sums),

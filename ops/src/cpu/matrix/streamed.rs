@@ -52,7 +52,7 @@ impl Arithmetic {
     }
 }
 
-/// It suits the products that [`can_stream`].
+/// The loop for the products that [`can_stream`].
 struct Streamed;
 
 impl Loop for Streamed {

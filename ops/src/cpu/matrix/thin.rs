@@ -25,7 +25,7 @@ pub(super) const DEPTH: usize = 4096;
 /// The gapless columns or rows of `b` that are read side by side. Several streams from memory are faster than one.
 const STREAMS: usize = 4;
 
-/// Whether `a b` is such a product, and `b` can be read in vectors where it lies.
+/// Whether `a` has few rows, and `b` can be read in vectors where it lies.
 pub(super) fn applies(arithmetic: Arithmetic, a: Matrix<'_>, b: Matrix<'_>) -> bool {
     let ([m, k], [_, n]) = (a.shape(), b.shape());
     let has_vectors = b.block.row == 1 || b.block.col == 1 && n >= PADDING;
@@ -37,14 +37,14 @@ pub fn is_by_columns(arithmetic: Arithmetic, a: Matrix<'_>, b: Matrix<'_>) -> bo
     applies(arithmetic, a, b) && b.block.row == 1 && b.shape()[0] <= DEPTH
 }
 
-/// `a b`, for a product to which this file [`applies`].
+/// `a b`, for a product that [`applies`] accepts.
 pub(super) fn product(arithmetic: Arithmetic, a: Matrix<'_>, b: Matrix<'_>) -> Panel {
     assert!(applies(arithmetic, a, b));
     // SAFETY: that was just checked.
     unsafe { direct::product(Thin, arithmetic, &arithmetic.staged(a), b) }
 }
 
-/// It suits the products to which this file [`applies`].
+/// The loop for the products that [`applies`] accepts.
 struct Thin;
 
 impl Loop for Thin {

@@ -71,7 +71,7 @@ impl<'a, S: Simd, V: SimdBase<S, Element: Send + Sync>> Group<'a, S, V> {
         Lanes::full(self.simd, self.lanes(), value)
     }
 
-    /// An input's first element in each lane. Most inputs that are read so have no others.
+    /// An input's first element in each lane. It mostly serves inputs with one value for each lane.
     pub fn read(&self, x: In) -> Lanes<S, V> {
         let mut lanes = self.full(Default::default());
         let mut staging = Staging::new(self.walk, self.heads, 1);

@@ -200,7 +200,7 @@ impl<'a> Nest<'a> {
 
     fn add_output(&mut self, role: Role, y: &'a mut Output<'_>) -> usize {
         let (y, unwritten) = y.claim();
-        // Those that are counted were made without overlaps.
+        // An output with a count of unwritten elements is already known not to overlap itself.
         assert!(
             unwritten.is_some() || y.layout().is_disjoint(),
             "an output must not overlap itself"

@@ -15,7 +15,7 @@ use crate::cpu::simd::{
 /// The rows that a loop across lanes reads together: few enough streams for the prefetchers.
 pub const BAND: usize = 8;
 
-/// Each half of a row of this many bytes is a stream in its own right.
+/// A row of this many bytes or more is read as two streams, one from each half.
 const LONG: usize = 96 << 10;
 
 /// A running sum takes this many terms before it joins the total, which bounds its rounding error.
@@ -26,7 +26,7 @@ const RUN: usize = 32;
 pub(super) struct Ahead(pub Block);
 
 impl Ahead {
-    /// Asks again and again for one line that is at hand.
+    /// Prefetches nothing of use, so that loops need no branch: every position is one constant.
     pub fn nothing() -> Self {
         Self(Block { start: std::ptr::from_ref(&BAND).cast_mut().cast(), row: 0, col: 0 })
     }

@@ -106,7 +106,7 @@ impl Grid {
 pub struct Demands {
     /// The bytes in an element of the type computed in.
     pub size: usize,
-    /// If not, there are no lanes to keep apart, and each group is one tile.
+    /// Whether it has lanes. Without them, each group is one tile.
     pub reduces: bool,
     /// Whether the input is stored as another type, so that every tile is staged.
     pub converts: bool,

@@ -104,9 +104,9 @@ impl VectorKernel for AddMask<'_> {
 /// Hides each key from the queries before it.
 pub struct HideLater<'a> {
     pub scores: &'a mut Panel,
-    /// Those of the rows.
+    /// The keys that the rows stand for.
     pub keys: Range<usize>,
-    /// Those of the columns, which repeat for each head.
+    /// The queries that the columns stand for. They repeat for each head.
     pub queries: Range<usize>,
 }
 

@@ -1,4 +1,5 @@
-//! How a product is cut into tiles. No cut that changes a bit depends on the number of threads.
+//! How a product is cut into tiles. The number of threads decides only cuts that cannot change the
+//! result's bits.
 
 use crate::cpu::matrix::{
     Arithmetic, FEW_ROWS, Matrix, PADDING, Stack, can_stream, even_part, is_by_columns,
@@ -25,10 +26,12 @@ pub enum Way {
 /// then takes half as many.
 const SHARED_ROWS: usize = 256;
 
-/// The most terms for it and for [`Way::Streamed`], since the staged matrix should stay in cache.
+/// The most terms for [`Way::SharedColumns`] and [`Way::Streamed`], whose staged matrix should stay
+/// in cache.
 const SHARED_TERMS: usize = 16384;
 
-/// The columns of such a tile. With more, `gemm` would copy the staged matrix again.
+/// The columns of a tile of [`Way::SharedColumns`]. With more, `gemm` would copy the staged matrix
+/// again.
 const SHARED_TILE: usize = 48;
 
 /// The fewest and the most columns of a tile of [`Way::Streamed`]. Longer bands stream better.

@@ -69,7 +69,8 @@ impl<C: Centering> Routine<C> {
             return Ok(());
         };
 
-        // The weight's gradient sums over its repeats, in a second walk that needs the lanes' statistics.
+        // The weight's gradient sums over its repeats, in a second walk that needs the lanes'
+        // statistics.
         let shape = self.dims.collapse(x.shape());
         let count = if C::SUBTRACTS_MEAN { 4 } else { 2 };
         let buffers = (0..count).map(|_| Buffer::scratch(nest.float_dtype(), &shape));
@@ -94,8 +95,8 @@ impl<C: Centering> Routine<C> {
         Ok(())
     }
 
-    /// Each lane's *statistics*, `[a, b, origin, offset]`. The last two are its center, and `a b` is
-    /// `1 / rms` of its deviations. That comes as two factors since it can be out of range when
+    /// Each lane's *statistics*, `[a, b, origin, offset]`. The last two are its center, and `a b`
+    /// is `1 / rms` of its deviations. That comes as two factors since it can be out of range when
     /// `deviation / rms` is not.
     fn statistics<S: Simd, V: Floats<S>>(
         &self,
