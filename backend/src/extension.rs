@@ -1,4 +1,4 @@
-//! What a backend implements to run this crate's operators.
+//! What each of this crate's adapters implements to run its operators on one of Burn's backends.
 
 use std::fmt::Debug;
 
@@ -26,6 +26,9 @@ macro_rules! any_kind {
 }
 
 /// A backend that runs checked calls and views.
+///
+/// It is public only for this project's tests, and may change in any release. Other crates cannot add
+/// a backend with it: `dispatch.rs` routes tensors to a fixed list of them.
 pub trait AtenBackend: Backend {
     /// Whether all of Burn's operators take the layouts that our slices and reshapes leave. If not,
     /// the decorator leaves those two to the backend, whose own results its operators expect.

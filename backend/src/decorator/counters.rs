@@ -112,6 +112,8 @@ impl Counters {
     }
 
     /// How many chains of calls a hosted device has run as one, by the rule of this name.
+    ///
+    /// The rules follow the way that Burn takes its operators apart, so a release may add or drop some.
     pub fn matched(&self, rule: &str) -> u64 {
         self.calls(Route::Matched, rule)
     }

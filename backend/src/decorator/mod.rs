@@ -1,8 +1,8 @@
 //! [`Aten<B>`]: a whole Burn backend that runs Burn's own operators on this crate's kernels.
 //!
 //! A `Tensor` cannot name its backend, so a model reaches the decorator through a `Device`: see
-//! `host::decorate`, behind the `remote` feature. Code that is generic over `Backend` can use the
-//! type as it is.
+//! `host::decorate`, behind the `remote` feature. Code that is generic over `Backend` can be
+//! given the type as it is.
 //!
 //! ```
 //! # #[cfg(feature = "flex")] {
@@ -36,11 +36,16 @@ pub use counters::{Counters, counters};
 /// The backend `B`, with some of Burn's operators on this crate's kernels. It has `B`'s own device
 /// and tensor types, so tensors pass between the two as they are.
 ///
+/// `B` is one of the backends that this crate's features turn on: Flex, NdArray, or Burn's CubeCL or
+/// remote backend, with or without fusion or autodiff. **No other backend can be decorated.** The
+/// bound `AtenBackend` in the impls below stands for that list, and is not for other crates to
+/// implement or to name.
+///
 /// It keeps Burn's meaning for what it takes:
 ///
 /// - On every backend: softmax, log_softmax, softmin, layer_norm, gelu and its backward pass, every
 ///   min and max, argmin, argmax, max_abs, flip, slice and reshape.
-/// - On a CPU, for floats: matmul, linear and its backward pass, attention, sigmoid, tanh, sums,
+/// - On a CPU, for floats, unless `B` has autodiff: matmul, linear and its backward pass, attention, sigmoid, tanh, sums,
 ///   means, the four operations of arithmetic, mask_fill and cat.
 ///
 /// Everything else goes to `B`, as does a call on an empty or quantized tensor, or one of rank above

@@ -66,7 +66,7 @@ pub struct Archive {
     model: Model,
     catalog: Catalog,
     signature: Signature,
-    /// Those that have nothing to do with operators.
+    /// Why it cannot run, as far as that is known before its operators are looked up.
     causes: Causes,
 }
 
@@ -116,6 +116,8 @@ impl Archive {
     }
 
     /// The ranges and guards that the sizes of the inputs must meet. Every run checks them.
+    ///
+    /// They are text for people, whose wording may change.
     pub fn conditions(&self) -> Vec<String> {
         self.signature.conditions()
     }
@@ -126,7 +128,9 @@ impl Archive {
         &self.signature.unchecked
     }
 
-    /// Refuses as [`load`](Self::load) would for the graph, with all the causes.
+    /// Tells whether the graph can run, without reading a weight.
+    ///
+    /// If it cannot, the error is the one that [`load`](Self::load) would give, and lists every cause.
     pub fn check(&self, options: &Options) -> Result<()> {
         self.graph(options, &Builtins::new()).map(drop)
     }

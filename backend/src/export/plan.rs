@@ -34,7 +34,7 @@ pub struct Timing {
     pub operator: String,
     /// How many nodes called it.
     pub calls: usize,
-    /// The time of all those.
+    /// The time of those calls together.
     pub time: Duration,
 }
 

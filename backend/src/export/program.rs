@@ -47,12 +47,12 @@ impl Program {
         Archive::open(path)?.load(device, &Options::new())
     }
 
-    /// What it takes.
+    /// The inputs that [`run`](Self::run) takes.
     pub fn inputs(&self) -> &[Port] {
         &self.signature.inputs
     }
 
-    /// What it gives.
+    /// The outputs that [`run`](Self::run) gives, in their order.
     pub fn outputs(&self) -> &[Port] {
         &self.signature.outputs
     }

@@ -25,6 +25,9 @@ functions! {
 
     /// [`gelu`], given a buffer for the result.
     ///
+    /// The `_out` functions are for callers that plan their memory ahead. They follow the rules of
+    /// ExecuTorch, PyTorch's runtime for small devices, which calls every operator in this form.
+    ///
     /// On a CPU nothing is allocated for the result if `out` has its shape and is the only handle
     /// to its buffer. Otherwise the result gets a new one. Refuses an `out` of another dtype.
     ///

@@ -34,9 +34,12 @@ functions! {
         apply(x, |x| extremum(x, Min))
     }
 
-    /// The greatest values over `dims`; [`ALL_DIMS`](crate::ALL_DIMS) is every dim.
+    /// The greatest values over `dims`.
     ///
-    /// Ties share the gradient, and a NaN result makes it NaN. Refuses an empty or repeated dim.
+    /// An empty `dims`, such as [`ALL_DIMS`](crate::ALL_DIMS), means every dim. Burn's `max_dims` reads
+    /// it as no dim.
+    ///
+    /// Ties share the gradient, and a NaN result makes it NaN. Refuses a repeated dim, and one of size 0.
     ///
     /// ```
     /// # use burn::prelude::*;

@@ -5,7 +5,9 @@ use burn_aten_ops::{ALL_DIMS, operators::mean::Mean};
 use super::prelude::*;
 
 functions! {
-    /// The mean over `dims`; [`ALL_DIMS`] is every dim. Over no elements it is NaN.
+    /// The mean over `dims`. Over no elements it is NaN.
+    ///
+    /// An empty `dims`, such as [`ALL_DIMS`], means every dim. Burn's `mean_dims` reads it as no dim.
     ///
     /// ```
     /// # use burn::prelude::*;

@@ -21,7 +21,10 @@ functions! {
         apply(x, |x| plain((x, None), p, ALL_DIMS, false))
     }
 
-    /// [`norm`] over `dims`; [`ALL_DIMS`] is every dim. Refuses a repeated dim.
+    /// [`norm`] over `dims`. Refuses a repeated dim.
+    ///
+    /// An empty `dims`, such as [`ALL_DIMS`], means every dim, as in PyTorch. Burn's own norms, such as
+    /// `linalg::lp_norm_dims`, read it as no dim.
     ///
     /// ```
     /// # use burn::prelude::*;
@@ -39,8 +42,10 @@ functions! {
         apply(x, |x| plain((x, None), p, dims, keep.keepdim()))
     }
 
-    /// `torch.linalg.vector_norm`: as [`norm_dims`], but a negative or infinite `p` refuses an
-    /// empty dim.
+    /// `torch.linalg.vector_norm`: as [`norm_dims`], but a negative or infinite `p` refuses a
+    /// dim of size 0.
+    ///
+    /// An empty `dims` means every dim, whereas Burn's `linalg::vector_norm_dims` reads it as no dim.
     ///
     /// ```
     /// # use burn::prelude::*;
@@ -59,6 +64,8 @@ functions! {
     }
 
     /// [`norm_dims`] of the complex tensor `re + i im`, which is real.
+    ///
+    /// An empty `dims` means every dim, whereas Burn's own norms read it as no dim.
     ///
     /// Refuses parts that differ in shape or dtype, and parts that are not `f32` or `f64`.
     ///

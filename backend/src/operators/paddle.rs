@@ -1,4 +1,4 @@
-//! Paddle's forms of `slice` and `flip`.
+//! The forms that `slice` and `flip` have in PaddlePaddle, for models that are ported from it.
 
 use burn_aten_ops::{SlicePlan, WithLod, reverse_filled};
 
@@ -6,10 +6,11 @@ use super::prelude::*;
 use crate::registry::convert::OneOrMany;
 
 functions! {
-    /// Paddle's slice: `starts[i]..ends[i]` of each `axes[i]`, in one step.
+    /// `starts[i]..ends[i]` of each `axes[i]`, in one step.
     ///
-    /// Bounds are read as in [`slice`](crate::slice()), and an axis that is named twice takes its last ones.
-    /// Refuses lists of unequal length.
+    /// This is `paddle.slice`, for models that are ported from the framework PaddlePaddle. PyTorch's
+    /// form is [`slice`](crate::slice()), and the bounds are read as there. An axis that is named twice
+    /// takes its last bounds. Refuses lists of unequal length.
     ///
     /// ```
     /// # use burn::prelude::*;
@@ -27,7 +28,8 @@ functions! {
         rearrange(x, |shape| View::slice_axes(shape, axes, starts, ends))
     }
 
-    /// [`slice_axes`] by a plan that was made once. Refuses another shape than the plan's.
+    /// [`slice_axes`] with arguments that were checked once, for a runtime that repeats the same
+    /// slice. Refuses another shape than the plan's.
     ///
     /// ```
     /// # use burn::prelude::*;
@@ -43,7 +45,10 @@ functions! {
         })
     }
 
-    /// Paddle's [`flip`](crate::flip), in which a repeated axis counts once.
+    /// Reverses each of `axes`.
+    ///
+    /// This is `paddle.reverse`, for models that are ported from the framework PaddlePaddle. It counts
+    /// a repeated axis once, where PyTorch's [`flip`](crate::flip) refuses it.
     ///
     /// ```
     /// # use burn::prelude::*;
@@ -56,6 +61,9 @@ functions! {
     }
 
     /// Reverses a list. Each tensor keeps its data and its level-of-detail offsets.
+    ///
+    /// This is `paddle.reverse` of a list, for models that are ported from the framework PaddlePaddle.
+    /// There a tensor can pack several sequences, and the offsets tell where each starts.
     ///
     /// Refuses a tensor with no elements, and names its position.
     ///

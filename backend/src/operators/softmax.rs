@@ -82,8 +82,9 @@ functions! {
 
     /// [`softmax()`], given a buffer as in [`gelu_out`](crate::gelu_out).
     ///
-    /// Refuses an `out` of another dtype. On a CPU it also refuses, as ExecuTorch does, an `x` or
-    /// `out` in neither row-major nor channels-last dim order.
+    /// Refuses an `out` of another dtype. On a CPU it also refuses an `x` or `out` in neither
+    /// row-major nor channels-last dim order, as ExecuTorch, PyTorch's runtime for small devices,
+    /// does. [`softmax()`] takes any order.
     ///
     /// ```
     /// # use burn::prelude::*;

@@ -8,7 +8,9 @@ use burn_aten_ops::{
 use super::prelude::*;
 
 functions! {
-    /// The sum over `dims`; [`ALL_DIMS`] is every dim. Over no elements it is 0.
+    /// The sum over `dims`. Over no elements it is 0.
+    ///
+    /// An empty `dims`, such as [`ALL_DIMS`], means every dim. Burn's `sum_dims` reads it as no dim.
     ///
     /// The sum of integers is an `i64`. Refuses bools, whose sum is of another kind: convert
     /// them first.

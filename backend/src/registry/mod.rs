@@ -3,6 +3,10 @@
 //! Resolve a name once, then call it as often as needed. Arguments are positional, keyword-only
 //! ones included, and trailing defaults may be left out. Indices are `int64` on every device.
 //!
+//! The `.out` overloads follow ExecuTorch, PyTorch's runtime for small devices, whose graphs give
+//! each operator the buffer for its result. The names that start with `paddle.` are for graphs from
+//! the framework PaddlePaddle, and those with `burn_aten.` are fused operators that PyTorch lacks.
+//!
 //! ```
 //! use burn::prelude::*;
 //! use burn_aten::registry::{AnyTensor, Registry, Value};
@@ -84,8 +88,11 @@ impl Registry {
         self.operators.values()
     }
 
-    /// Adds an operator under the name of its schema. Refuses a name that is taken, but takes the
-    /// place of a built-in operator that the first release lacked.
+    /// Adds an operator under the name of its schema.
+    ///
+    /// Refuses a name that you have registered already, and those of the 55 built-in operators of this
+    /// crate's first release. Under the name of any other built-in operator, yours replaces it. So a
+    /// release that adds operators never breaks a program that has its own.
     ///
     /// `kernel` gets one value per parameter, each of the declared type, with defaults filled in.
     /// Its refusals reach the caller under the operator's name.

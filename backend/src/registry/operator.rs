@@ -54,7 +54,7 @@ impl Operator {
         self.run(args, None)
     }
 
-    /// The same, but a tensor that is made from nothing lies on `device`. That takes the place of
+    /// As [`call`](Self::call), but a tensor that is made from nothing lies on `device`, which replaces
     /// each argument of [`Type::Device`].
     pub fn call_on(&self, device: &Device, args: Vec<Value>) -> Result<Vec<Value>, Error> {
         self.run(args, Some(device))

@@ -22,7 +22,8 @@ pub enum Type {
     Str,
     /// A [`Value::Str`] that is meant to name a [`DType`](super::DType).
     DType,
-    /// A [`Value::Device`]. `None`, and the name of a device of PyTorch's, leave the choice open.
+    /// A [`Value::Device`]. It also takes [`Value::None`] and a string such as `"cpu"`, both of which
+    /// built-in operators read as no choice of device.
     Device,
     /// A [`Value::List`] of this type.
     List(Box<Type>),

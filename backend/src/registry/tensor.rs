@@ -87,7 +87,8 @@ impl AnyTensor {
         self.re.device()
     }
 
-    /// Attaches Paddle's level-of-detail offsets. Only the reversal of a list passes them on.
+    /// Attaches level-of-detail offsets, for graphs from the framework PaddlePaddle: see
+    /// [`WithLod`](crate::WithLod). Only `paddle.reverse` of a list passes them on.
     pub fn with_lod(self, lod: Vec<Vec<usize>>) -> Self {
         Self { lod: Some(lod), ..self }
     }

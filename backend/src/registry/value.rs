@@ -14,9 +14,9 @@ use crate::Kind;
 pub enum Value {
     /// Python's `None`.
     None,
-    /// A truth value. It never passes for a number.
+    /// A truth value. It does not pass for a [`Type::Int`] or a [`Type::Float`].
     Bool(bool),
-    /// An integer. It also passes for a float.
+    /// An integer. It also passes for a float, and 0 and 1 pass for bools.
     Int(i64),
     /// A float.
     Float(f64),
@@ -26,7 +26,7 @@ pub enum Value {
     Tensor(AnyTensor),
     /// A list.
     List(Vec<Value>),
-    /// Where a new tensor is to be.
+    /// The device on which an operator such as `zeros` makes its tensor.
     Device(Box<Device>),
 }
 
