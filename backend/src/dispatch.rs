@@ -19,11 +19,7 @@
     )
 )]
 
-use std::{
-    any::Any,
-    cell::Cell,
-    panic::{AssertUnwindSafe, catch_unwind},
-};
+pub(crate) mod panics;
 
 use burn::backend::{
     BackendTensor, Dispatch, DispatchAutodiffContext, DispatchDevice, DispatchKindConversion,
@@ -45,6 +41,7 @@ use {
     burn_backend::AutodiffBackend,
 };
 
+pub(crate) use self::panics::guarded;
 use crate::{
     dtype,
     extension::{AtenBackend, Primitive, Primitives, span},
@@ -191,36 +188,6 @@ pub(crate) fn require_dtype(device: &DispatchDevice, dtype: DType) -> Checked<()
         _ => Dispatch::supports_dtype(device, dtype::to_burn(dtype)),
     };
     if supported { Ok(()) } else { Err(ErrorKind::UnsupportedDType { dtype }) }
-}
-
-thread_local! {
-    static GUARDED: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Runs those of Burn's operators that can only report a failure by a panic.
-pub(crate) fn guarded<T>(body: impl FnOnce() -> Checked<T>) -> Checked<T> {
-    let outer = GUARDED.replace(true);
-    let result = catch_unwind(AssertUnwindSafe(body));
-    GUARDED.set(outer);
-    result.unwrap_or_else(|panic| Err(refusal_of(panic)))
-}
-
-/// The refusal that a panic carries, or else its message.
-pub(crate) fn refusal_of(panic: Box<dyn Any + Send>) -> ErrorKind {
-    let message = panic.downcast_ref::<String>().map(String::as_str);
-    let message = message.or_else(|| panic.downcast_ref::<&str>().copied());
-    let reason = message.unwrap_or("the device failed").to_owned();
-    panic.downcast().map_or(ErrorKind::Device { reason }, |refusal| *refusal)
-}
-
-/// Leaves a pass of Burn's that cannot return an error. Within [`guarded`] the refusal comes out
-/// whole and nothing is printed; elsewhere this is a panic.
-#[cfg(feature = "autodiff")]
-pub(crate) fn abandon(pass: &str, refusal: ErrorKind) -> ! {
-    if GUARDED.get() {
-        std::panic::resume_unwind(Box::new(refusal));
-    }
-    panic!("burn_aten: {pass} pass: {refusal}")
 }
 
 /// Puts a tensor into `context`. One that had no autodiff becomes a constant there.

@@ -1,5 +1,6 @@
 //! A tensor of any rank and kind, on any device, with or without autodiff.
 
+mod cast;
 mod data;
 mod grad;
 mod making;

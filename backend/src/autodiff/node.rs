@@ -18,7 +18,7 @@ use smallvec::SmallVec;
 
 use super::{constant, lower, tracked};
 use crate::{
-    dispatch::abandon,
+    dispatch::panics::abandon,
     extension::{AtenBackend, Primitive, Primitives, run, span},
 };
 

@@ -1,4 +1,4 @@
-//! To and from the host, and to another dtype: the steps that Burn's own operators take.
+//! A tensor's elements, to and from the host.
 
 use burn::{backend::Dispatch, tensor::Device};
 use burn_aten_ops::{
@@ -72,48 +72,9 @@ impl Raw {
         data.bytes().read(Reader::new()).map_err(|error| failed(format!("{error:?}")))?;
         reshaped(data.try_cast(dtype::to_burn(dtype)).map_err(failed)?, &shape)
     }
-
-    /// Converts to a float dtype. Gradients flow through, unless there are no elements.
-    pub(crate) fn cast(self, dtype: DType) -> Checked<Self> {
-        let (shape, from) = (self.shape(), self.dtype());
-        if !dtype.is_float() {
-            let (argument, expected) = ("dtype", "a float dtype");
-            return Err(ErrorKind::WrongDType { argument, expected, found: dtype });
-        }
-        if from == dtype {
-            return Ok(self);
-        }
-        dispatch::require_dtype(&dispatch::device(&self.tensor), dtype)?;
-        // Burn's GPU kernels are kept from empty tensors.
-        if self.len() == 0 {
-            return Self::from_data(no_data(shape, dtype), &self.device());
-        }
-        // Burn's cast may copy its input first.
-        let flat = self.flat()?;
-        flat.check_room(&[from, dtype])?;
-        let (tensor, to) = (flat.tensor, dtype::to_burn(dtype).into());
-        let tensor = match from {
-            DType::Bool => Dispatch::bool_into_float(tensor, to),
-            _ if from.is_float() => Dispatch::float_cast(tensor, to),
-            _ => Dispatch::int_into_float(tensor, to),
-        };
-        Self::from_flat(tensor, shape)
-    }
-
-    /// Integers and bools as `f32`, as PyTorch's elementary functions take them.
-    pub(crate) fn into_float(self) -> Checked<Self> {
-        if self.dtype().is_float() { Ok(self) } else { self.cast(DType::F32) }
-    }
-
-    /// A 0-dim zero on the device of this tensor, with no gradient.
-    pub(crate) fn zero(&self, dtype: DType) -> Checked<Self> {
-        let zero =
-            TensorData::from_bytes_vec(vec![0; dtype.size()], [0usize; 0], dtype::to_burn(dtype));
-        Self::from_data(zero, &self.device().without_autodiff())
-    }
 }
 
-fn no_data(shape: Dims, dtype: DType) -> TensorData {
+pub(super) fn no_data(shape: Dims, dtype: DType) -> TensorData {
     TensorData::from_bytes_vec(Vec::new(), shape, dtype::to_burn(dtype))
 }
 

@@ -1,14 +1,10 @@
-//! New tensors, and tensors in another dtype.
+//! New tensors.
 
-use burn::{
-    backend::Dispatch,
-    tensor::{Device, TensorData},
-};
+use burn::tensor::{Device, TensorData};
 use burn_aten_ops::{
     Checked, DType, ErrorKind,
     shape::{Spec, check_shape},
 };
-use burn_backend::ops::{BoolTensorOps, FloatTensorOps, IntTensorOps};
 
 use super::Raw;
 use crate::{dtype, memory, registry::Number};
@@ -25,6 +21,13 @@ impl Raw {
             _ => TensorData::new(vec![value.to_i64()], [0usize; 0]),
         };
         Self::from_data_as(data, spec.dtype, device)?.expanded(&spec.shape)
+    }
+
+    /// A 0-dim zero on the device of this tensor, with no gradient.
+    pub(crate) fn zero(&self, dtype: DType) -> Checked<Self> {
+        let zero =
+            TensorData::from_bytes_vec(vec![0; dtype.size()], [0usize; 0], dtype::to_burn(dtype));
+        Self::from_data(zero, &self.device().without_autodiff())
     }
 
     /// Data of `i64` or `f64` as a tensor of `dtype`. An integer that is too large wraps round.
@@ -44,6 +47,7 @@ impl Raw {
         value: impl Fn(usize) -> i64,
         device: &Device,
     ) -> Checked<Self> {
+        // The values as `i32`, and as `i64`.
         memory::check_host(len as u128 * 12)?;
         let narrow: Result<Vec<i32>, _> = (0..len).map(|at| i32::try_from(value(at))).collect();
         let data = match narrow {
@@ -52,47 +56,10 @@ impl Raw {
         };
         Self::from_data(data, device)
     }
-
-    /// PyTorch's `to`: a float is cut towards zero, and all but zero is true.
-    pub(crate) fn converted(self, to: DType) -> Checked<Self> {
-        let from = self.dtype();
-        if from == to || real("dtype", to)?.is_float() {
-            return if from == to { Ok(self) } else { self.cast(to) };
-        }
-        // NdArray panics over a value that the new type lacks, and Flex stops at its limits.
-        let widens = from.size() < to.size() && to.is_signed_integer() && !from.is_float();
-        if self.is_on_cpu() && to.is_integer() && from != DType::Bool && !widens {
-            return self.wrapped_into(to);
-        }
-        // Elsewhere an integer wraps round, and a float does not.
-        if from.is_float() && to.is_integer() && to.size() < 4 {
-            return self.converted(DType::I32)?.converted(to);
-        }
-        let (result, store) = (Spec { dtype: to, ..self.spec() }, self.bool_store());
-        let int = || dtype::to_burn(to).into();
-        Self::stock_map([self.detach()], result, |[x]| match (from.is_float(), to) {
-            (true, DType::Bool) => Dispatch::float_not_equal_elem(x, 0.0.into(), store),
-            (true, _) => Dispatch::float_into_int(x, int()),
-            (false, DType::Bool) => Dispatch::int_not_equal_elem(x, 0.into(), store),
-            (false, _) if from == DType::Bool => Dispatch::bool_into_int(x, int()),
-            (false, _) => Dispatch::int_cast(x, int()),
-        })
-    }
-
-    /// As integers of `dtype`, by way of the host, where those that are too large wrap round.
-    fn wrapped_into(self, dtype: DType) -> Checked<Self> {
-        self.check_room(&[DType::I64, dtype])?;
-        let (from, device, data) = (self.dtype(), self.device(), self.into_data()?);
-        let values: Vec<i64> = match from {
-            DType::U64 => data.iter::<u64>().map(|value| value as i64).collect(),
-            _ if from.is_float() => data.iter::<f64>().map(|value| value as i64).collect(),
-            _ => data.iter::<i64>().collect(),
-        };
-        Self::from_data_as(TensorData::new(values, data.shape().clone()), dtype, &device)
-    }
 }
 
-fn real(argument: &'static str, found: DType) -> Checked<DType> {
+/// Refuses a complex dtype.
+pub(super) fn real(argument: &'static str, found: DType) -> Checked<DType> {
     let refusal = ErrorKind::WrongDType { argument, expected: "a real dtype", found };
     (found.real() == found).then_some(found).ok_or(refusal)
 }

@@ -21,7 +21,7 @@ use super::{
     node::{Failure, Link, Node, Outcome, Recipe},
 };
 use crate::{
-    dispatch::{Tensors, refusal_of},
+    dispatch::{Tensors, panics::refusal_of},
     host::chains::{self, Found},
 };
 
