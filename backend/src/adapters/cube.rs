@@ -1,5 +1,13 @@
 //! The adapter for CubeCL's devices, without fusion.
 
+mod attention;
+mod flash;
+mod layout;
+mod matmul;
+mod split;
+mod tensor;
+mod view;
+
 use burn_aten_kernels::{buffer_size, is_ours, may_refuse};
 use burn_aten_ops::{
     Checked,
@@ -9,12 +17,9 @@ use burn_aten_ops::{
 use burn_backend::{Shape, TensorMetadata};
 use burn_cubecl::{CubeBackend, CubeDevice, kernel::untile, tensor::CubeTensor};
 
-use super::{
-    cube_attention,
-    cube_layout::is_readable,
-    cube_matmul, cube_split,
-    cube_tensor::{copied, launch, layout_of, weighted_sum, widest_vector},
-    cube_view,
+use self::{
+    layout::is_readable,
+    tensor::{copied, launch, layout_of, weighted_sum, widest_vector},
 };
 use crate::{
     dtype,
@@ -46,16 +51,16 @@ impl AtenBackend for CubeBackend {
     }
 
     fn view(view: &View, x: Primitive<Self>) -> Checked<Primitive<Self>> {
-        cube_view::viewed(view, &untile(x.into_inner())).map(Primitive::new)
+        view::viewed(view, &untile(x.into_inner())).map(Primitive::new)
     }
 
     fn split(split: &Split, x: Primitive<Self>) -> Checked<Primitives<Self>> {
-        let pieces = cube_split::pieces(split, &untile(x.into_inner()))?;
+        let pieces = split::pieces(split, &untile(x.into_inner()))?;
         Ok(pieces.into_iter().map(Primitive::new).collect())
     }
 
     fn splits_at_once(split: &Split) -> bool {
-        split.spans().len() >= cube_split::MANY_PIECES
+        split.spans().len() >= split::MANY_PIECES
     }
 
     fn layout(_: &Primitive<Self>) -> Option<Layout> {
@@ -83,11 +88,9 @@ fn compose(call: &Call, inputs: &[CubeTensor], outputs: &[Spec]) -> Checked<Vec<
         return outputs.iter().map(|output| weighted_sum(first, &[], output)).collect();
     }
     match call {
-        Call::Matmul(call) => {
-            Ok(vec![cube_matmul::multiply(call, first, &inputs[1], inputs.get(2))?])
-        }
-        Call::Attention(call) => Ok(vec![cube_attention::forward(call, inputs)?]),
-        Call::AttentionBackward(call) => cube_attention::backward(call, inputs),
+        Call::Matmul(call) => Ok(vec![matmul::multiply(call, first, &inputs[1], inputs.get(2))?]),
+        Call::Attention(call) => Ok(vec![attention::forward(call, inputs)?]),
+        Call::AttentionBackward(call) => attention::backward(call, inputs),
         _ => unreachable!("{} has a kernel of ours", call.name()),
     }
 }

@@ -4,20 +4,6 @@
 pub(crate) mod cpu;
 #[cfg(any(feature = "wgpu", feature = "cuda"))]
 mod cube;
-#[cfg(any(feature = "wgpu", feature = "cuda"))]
-mod cube_attention;
-#[cfg(any(feature = "wgpu", feature = "cuda"))]
-mod cube_flash;
-#[cfg(any(feature = "wgpu", feature = "cuda"))]
-mod cube_layout;
-#[cfg(any(feature = "wgpu", feature = "cuda"))]
-mod cube_matmul;
-#[cfg(any(feature = "wgpu", feature = "cuda"))]
-mod cube_split;
-#[cfg(any(feature = "wgpu", feature = "cuda"))]
-mod cube_tensor;
-#[cfg(any(feature = "wgpu", feature = "cuda"))]
-mod cube_view;
 #[cfg(any(feature = "wgpu", feature = "cuda", feature = "remote"))]
 mod custom_op;
 #[cfg(feature = "flex")]

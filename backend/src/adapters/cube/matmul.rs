@@ -14,8 +14,8 @@ use burn_cubecl::{
 };
 
 use super::{
-    cube_layout::has_plain_rows,
-    cube_tensor::{
+    layout::has_plain_rows,
+    tensor::{
         layout_of, row_major, spec_of, tensor, transposed, weighted_sum, widest_vector, with_layout,
     },
 };

@@ -12,8 +12,8 @@ use burn_aten_ops::{
 use burn_cubecl::tensor::CubeTensor;
 
 use super::{
-    cube_tensor::{copied, launch, layout_of, tensor},
-    cube_view::{shared, viewed, window},
+    tensor::{copied, launch, layout_of, tensor},
+    view::{shared, viewed, window},
 };
 
 /// A split has many pieces from this number on.

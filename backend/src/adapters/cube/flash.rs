@@ -16,8 +16,8 @@ use burn_cubecl::{
 };
 
 use super::{
-    cube_layout::is_readable,
-    cube_tensor::{layout_of, row_major, spec_of, widest_vector, with_layout},
+    layout::is_readable,
+    tensor::{layout_of, row_major, spec_of, widest_vector, with_layout},
 };
 
 /// The side of a tensor core's matrices.

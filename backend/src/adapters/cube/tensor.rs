@@ -1,7 +1,7 @@
 //! Between Burn's GPU tensors and our kernels.
 //!
 //! Our kernels read any layout. So the views here check nothing, and their results must not reach
-//! Burn's kernels until `cube_layout` has passed them.
+//! Burn's kernels until `layout.rs` has passed them.
 
 use burn_aten_kernels::{limits, plan::Tensor, run};
 use burn_aten_ops::{
@@ -14,7 +14,7 @@ use burn_backend::{BoolStore, DType as BurnDType};
 use burn_cubecl::{cubecl::server::Handle, tensor::CubeTensor};
 use burn_std::Metadata;
 
-use super::cube_layout::burn_strides;
+use super::layout::burn_strides;
 use crate::dtype;
 
 pub(super) fn layout_of(x: &CubeTensor) -> Layout {

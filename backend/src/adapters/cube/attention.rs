@@ -15,9 +15,9 @@ use burn_aten_ops::{
 use burn_cubecl::tensor::CubeTensor;
 
 use super::{
-    cube_flash,
-    cube_matmul::{multiply, widened},
-    cube_tensor::{launch, reshaped, row_major, spec_of},
+    flash,
+    matmul::{multiply, widened},
+    tensor::{launch, reshaped, row_major, spec_of},
 };
 use crate::dtype;
 
@@ -30,8 +30,8 @@ const RIGHT: [bool; 2] = [false, true];
 pub(super) fn forward(call: &Attention, inputs: &[CubeTensor]) -> Checked<CubeTensor> {
     let (q, k, v, mask) = (&inputs[0], &inputs[1], &inputs[2], inputs.get(3));
     let heads = Heads::of(q, k);
-    if mask.is_none() && cube_flash::applies(call, q, k, v) {
-        return cube_flash::attend(call, q, k, v);
+    if mask.is_none() && flash::applies(call, q, k, v) {
+        return flash::attend(call, q, k, v);
     }
     let weights = weights(call, heads, &heads.by_group(q)?, k, mask)?;
     heads.by_head(&product(&heads.by_group(&weights)?, v, NEITHER, 1.0, dtype::of(q.dtype))?)

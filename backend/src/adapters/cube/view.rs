@@ -7,8 +7,8 @@ use burn_aten_ops::{
 use burn_cubecl::{cubecl::server::Handle, tensor::CubeTensor};
 
 use super::{
-    cube_layout::is_readable,
-    cube_tensor::{copied, layout_of, tensor, widest_vector},
+    layout::is_readable,
+    tensor::{copied, layout_of, tensor, widest_vector},
 };
 
 /// `view` of `x`, in the buffer of `x` or else in a copy.
