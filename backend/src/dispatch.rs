@@ -191,7 +191,10 @@ pub(crate) fn require_dtype(device: &DispatchDevice, dtype: DType) -> Checked<()
 }
 
 /// Puts a tensor into `context`. One that had no autodiff becomes a constant there.
-pub(crate) fn join(tensor: DispatchTensor, context: DispatchAutodiffContext) -> DispatchTensor {
+pub(crate) fn into_context(
+    tensor: DispatchTensor,
+    context: DispatchAutodiffContext,
+) -> DispatchTensor {
     #[cfg(feature = "autodiff")]
     if tensor.autodiff != context && tensor.dtype().is_float() {
         return DispatchTensor { autodiff: context, ..Dispatch::from_inner(tensor) };
@@ -258,7 +261,7 @@ fn call_on<B: AtenBackend>(
 where
     DispatchTensor: DispatchKindConversion<B>,
 {
-    let enter = |tensor| into_primitive::<B>(join(tensor, context));
+    let enter = |tensor| into_primitive::<B>(into_context(tensor, context));
     let mut primitives = Primitives::with_capacity(tensors.len());
     for input in tensors.drain(..) {
         primitives.push(enter(input)?);

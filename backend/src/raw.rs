@@ -116,7 +116,7 @@ impl Raw {
         Device::new(self.tensor.device())
     }
 
-    /// Known on CPUs only.
+    /// Where its elements lie. It is known on CPUs only.
     pub(crate) fn layout(&self) -> Option<Layout> {
         let layout = dispatch::layout(&self.tensor)?;
         Some(if self.spec.shape.is_empty() { Layout::new(&[], &[], layout.offset) } else { layout })

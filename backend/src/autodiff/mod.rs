@@ -26,10 +26,10 @@ impl<B: AtenBackend, C: CheckpointStrategy> AtenBackend for Autodiff<B, C> {
         inputs: Primitives<Self>,
         out: Option<Primitive<Self>>,
     ) -> Checked<Primitives<Self>> {
-        let out = out.map(lower::<B, C>);
+        let out = out.map(into_inner::<B, C>);
         let wanted: SmallVec<[bool; 4]> = inputs.iter().map(|x| tracked(x).is_some()).collect();
         if !wanted.contains(&true) {
-            let outputs = B::call(call, inputs.into_iter().map(lower::<B, C>).collect(), out)?;
+            let outputs = B::call(call, inputs.into_iter().map(into_inner::<B, C>).collect(), out)?;
             return Ok(outputs.into_iter().map(constant::<B, C>).collect());
         }
         let specs: Specs = inputs.iter().map(Primitive::spec).collect();
@@ -51,7 +51,7 @@ impl<B: AtenBackend, C: CheckpointStrategy> AtenBackend for Autodiff<B, C> {
 
     fn view(view: &View, x: Primitive<Self>) -> Checked<Primitive<Self>> {
         if tracked(&x).is_none() {
-            return B::view(view, lower::<B, C>(x)).map(constant::<B, C>);
+            return B::view(view, into_inner::<B, C>(x)).map(constant::<B, C>);
         }
         let gradient = Gradient::of_view(view, &x.shape());
         Ok(record::<B, C, 1>(Operation::View(view.clone()), &gradient, vec![x], None)?.remove(0))
@@ -61,13 +61,14 @@ impl<B: AtenBackend, C: CheckpointStrategy> AtenBackend for Autodiff<B, C> {
         match tracked(&x) {
             Some(x) => split::record::<B, C>(split, x),
             None => {
-                Ok(B::split(split, lower::<B, C>(x))?.into_iter().map(constant::<B, C>).collect())
+                let pieces = B::split(split, into_inner::<B, C>(x))?;
+                Ok(pieces.into_iter().map(constant::<B, C>).collect())
             }
         }
     }
 
     fn layout(x: &Primitive<Self>) -> Option<Layout> {
-        B::layout(&lower::<B, C>(x.clone()))
+        B::layout(&into_inner::<B, C>(x.clone()))
     }
 
     fn labelled_bool(x: BoolTensor<B>) -> BoolTensor<B> {
@@ -85,7 +86,8 @@ fn tracked<B: Backend, C: CheckpointStrategy>(
     }
 }
 
-fn lower<B: Backend, C: CheckpointStrategy>(x: Primitive<Autodiff<B, C>>) -> Primitive<B> {
+/// The inner backend's tensor, without its place in the graph.
+fn into_inner<B: Backend, C: CheckpointStrategy>(x: Primitive<Autodiff<B, C>>) -> Primitive<B> {
     match x {
         Primitive::Float(tensor) => Primitive::Float(tensor.into_primitive()),
         Primitive::Int(tensor) => Primitive::Int(tensor),

@@ -16,7 +16,7 @@ use burn_autodiff::{
 use burn_backend::tensor::FloatTensor;
 use smallvec::SmallVec;
 
-use super::{constant, lower, tracked};
+use super::{constant, into_inner, tracked};
 use crate::{
     dispatch::panics::abandon,
     extension::{AtenBackend, Primitive, Primitives, run, span},
@@ -63,7 +63,7 @@ pub(super) fn record<B: AtenBackend, C: CheckpointStrategy, const N: usize>(
     };
     let mut nodes = (0..gradient.outputs).map(prepare).collect::<SmallVec<[_; 1]>>().into_iter();
 
-    let outputs = run::<B>(&operation, inputs.into_iter().map(lower::<B, C>).collect(), out)?;
+    let outputs = run::<B>(&operation, inputs.into_iter().map(into_inner::<B, C>).collect(), out)?;
     let attach = |output: &Primitive<B>| {
         let Some((node, kept_inputs)) = nodes.next() else {
             return constant::<B, C>(output.clone());
@@ -93,7 +93,7 @@ pub(super) enum Kept<B: AtenBackend> {
 impl<B: AtenBackend> Kept<B> {
     fn of<C: CheckpointStrategy>(input: &Primitive<Autodiff<B, C>>) -> Self {
         tracked(input)
-            .map_or_else(|| Self::Tensor(lower::<B, C>(input.clone())), |x| Self::Node(x.id()))
+            .map_or_else(|| Self::Tensor(into_inner::<B, C>(input.clone())), |x| Self::Node(x.id()))
     }
 
     fn get(self, output_of: impl FnOnce(NodeId) -> FloatTensor<B>) -> Primitive<B> {

@@ -75,7 +75,8 @@ fn run(mask: Raw, a: Operand, b: Operand) -> Checked<Raw> {
     Raw::stock_map([b?, mask, a?], result, |[b, mask, a]| operator(b, mask, a))?.converted(dtype)
 }
 
-/// `b` where `a` `loses` to it. A NaN wins, and equal operands share the gradient.
+/// `maximum` or `minimum`: `b` where `a` compares to it as `loses` says, and `a` elsewhere. A NaN wins,
+/// and equal operands share the gradient.
 fn extreme(loses: Comparison, a: Operand, b: Operand) -> Checked<Raw> {
     let dtype = common_dtype([&a, &b])?;
     let ([a, b], _) = promoted([a, b], dtype)?;
@@ -98,7 +99,7 @@ pub(super) fn clamp(x: Raw, least: Option<Operand>, most: Option<Operand>) -> Ch
     for (bound, loses, reaches) in [(least, Less, LessOrEqual), (most, Greater, GreaterOrEqual)] {
         x = match bound {
             None => x,
-            // Against a number, only what lies strictly inside has a gradient. A NaN does not.
+            // With a number for a bound, an element at the bound has no gradient, and nor has a NaN.
             Some(Operand::Number(bound)) if !bound.to_f64().is_nan() => {
                 let y = choose(compare(reaches, &x, bound.within("a bound", dtype)?)?, bound, x)?;
                 if y.is_tracked() { choose(is_nan(y.clone())?, y.clone().detach(), y)? } else { y }
@@ -109,7 +110,7 @@ pub(super) fn clamp(x: Raw, least: Option<Operand>, most: Option<Operand>) -> Ch
     Ok(x)
 }
 
-/// Zeros where the column less the row is `beyond` the diagonal.
+/// `tril` or `triu`: zeros where `column - row` compares to `diagonal` as `beyond` says.
 fn triangle(x: Raw, diagonal: i64, beyond: Comparison) -> Checked<Raw> {
     let [.., rows, columns] = x.shape()[..] else {
         return Err(check::wrong_shape("self", "of rank 2 or more", &x.spec()));

@@ -43,6 +43,7 @@ rows! { ATEN;
         .transposed(output_padding.as_slice());
 }
 
+/// A convolution whose arguments have been checked. One in a single dim has height 1.
 struct Layer {
     images: Images,
     /// Of rank 4, as the images are.

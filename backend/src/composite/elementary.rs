@@ -17,7 +17,7 @@ rows! { ATEN;
     "sign.default" (this: Raw) => sign(this);
 }
 
-/// Integers and bools count as `f32`.
+/// Applies one of Burn's element-wise functions of floats. Integers and bools count as `f32`.
 pub(super) fn of_floats(x: Raw, function: fn(DispatchTensor) -> DispatchTensor) -> Checked<Raw> {
     widened(x.into_float()?, |x| {
         let spec = x.spec();
@@ -25,11 +25,12 @@ pub(super) fn of_floats(x: Raw, function: fn(DispatchTensor) -> DispatchTensor) 
     })
 }
 
+/// The same for a function that not every device has for `f64`.
 pub(super) fn transcendental(
     x: Raw,
     function: fn(DispatchTensor) -> DispatchTensor,
 ) -> Checked<Raw> {
-    x.check_has_functions().and_then(|()| of_floats(x, function))
+    x.check_transcendentals().and_then(|()| of_floats(x, function))
 }
 
 pub(super) fn exp(x: Raw) -> Checked<Raw> {
@@ -40,7 +41,7 @@ pub(super) fn sqrt(x: Raw) -> Checked<Raw> {
     if !x.is_tracked() {
         return of_floats(x, Dispatch::float_sqrt);
     }
-    // Burn's gradient is a power. That is 0 at minus infinity, where PyTorch's is NaN.
+    // At minus infinity Burn's gradient is 0, and PyTorch's is NaN. So negative elements become NaN first.
     let root = |x: Raw| {
         let factor = choose(compare(GreaterOrEqual, &x, 0)?, 1.0, f64::NAN)?;
         transcendental(mul(factor.converted(x.dtype())?, x)?, Dispatch::float_sqrt)
@@ -48,7 +49,8 @@ pub(super) fn sqrt(x: Raw) -> Checked<Raw> {
     if !x.is_on_wgpu() {
         return root(x);
     }
-    // In a shader it is 0 at zero too. Two large factors keep the value, and make the slope infinite.
+    // On wgpu Burn's gradient at zero is 0, and PyTorch's is infinite. So a zero is multiplied by two
+    // large numbers instead: it stays zero, and its gradient overflows to infinity.
     widened(x, |x| {
         let (is_zero, large) = (compare(Equal, &x, 0)?, f64::from(f32::MAX));
         let steep = mul(mul(&x, large)?, large)?;

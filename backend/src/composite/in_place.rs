@@ -4,7 +4,7 @@
 use super::{operand::kind_rank, prelude::*};
 use crate::registry::{Operator, Parameter, Schema, Type};
 
-/// The operators that have such a form, for each of their overloads but those below.
+/// The operators that have such a form, for each of their overloads but those that [`form_of`] omits.
 const OPERATORS: &str = "\
     __and__ __or__ abs add bitwise_and bitwise_or clamp clamp_max clamp_min copy cos detach div \
     dropout elu exp fill floor_divide gelu hardsigmoid hardswish hardtanh leaky_relu log \

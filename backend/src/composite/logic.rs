@@ -69,7 +69,7 @@ fn not(x: Raw) -> Checked<Raw> {
 }
 
 fn reduce(x: Raw, dims: &[i64], keepdim: bool, logic: Logic) -> Checked<Raw> {
-    // PyTorch once kept truth values in bytes, and still answers bytes with bytes.
+    // For a `uint8` tensor, PyTorch's `any` and `all` give `uint8`.
     let dtype = if x.dtype() == DType::U8 { DType::U8 } else { DType::Bool };
     let dims = DimSet::to_reduce(dims, x.shape().len())?;
     let needed = if logic == Logic::And { dims.extent(&x.shape()) } else { 1 };

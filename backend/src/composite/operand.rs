@@ -77,7 +77,8 @@ pub(super) fn promote(a: DType, b: DType) -> Checked<DType> {
     Ok(match (a, b) {
         _ if a == b => a,
         (DType::Bool, other) | (other, DType::Bool) => other,
-        _ if a.is_float() != b.is_float() => [b, a][usize::from(a.is_float())],
+        _ if a.is_float() && !b.is_float() => a,
+        _ if b.is_float() && !a.is_float() => b,
         _ if is_wide_unsigned(a) || is_wide_unsigned(b) => {
             return Err(ErrorKind::WrongDType { argument: "other", expected: a.name(), found: b });
         }
@@ -93,16 +94,16 @@ pub(super) fn kind_rank(dtype: DType) -> u8 {
     u8::from(dtype != DType::Bool) + u8::from(dtype.is_float())
 }
 
-/// `torch.result_type`. Tensors with dims decide. A 0-dim tensor, and after it a number, has a say
-/// only if it is of a higher kind.
+/// `torch.result_type`. The operands fall into three categories: tensors with dims, 0-dim tensors and
+/// numbers. The first decides the dtype, and a later one overrides it only with a higher [`kind_rank`].
 pub(super) fn common_dtype<'a>(operands: impl IntoIterator<Item = &'a Operand>) -> Checked<DType> {
-    let mut by_say = [DType::Bool; 3];
+    let mut by_category = [DType::Bool; 3];
     for operand in operands {
-        let say = operand.tensor().map_or(2, |x| usize::from(x.shape().is_empty()));
-        by_say[say] = promote(by_say[say], operand.dtype())?;
+        let category = operand.tensor().map_or(2, |x| usize::from(x.shape().is_empty()));
+        by_category[category] = promote(by_category[category], operand.dtype())?;
     }
     let settle = |first, later| if kind_rank(later) > kind_rank(first) { later } else { first };
-    Ok(by_say.into_iter().fold(DType::Bool, settle))
+    Ok(by_category.into_iter().fold(DType::Bool, settle))
 }
 
 /// The shape that the operands broadcast to.

@@ -37,15 +37,15 @@ fn power(base: Operand, exponent: Operand) -> Checked<Raw> {
 fn of_floats(mut x: Raw, mut exponent: Raw, spec: Spec) -> Checked<Raw> {
     // PyTorch's gradients are 0 where their formulas would multiply 0 by an infinity.
     if exponent.is_tracked() {
-        let is_flat = [compare(Equal, &x, 0)?, compare(GreaterOrEqual, &exponent, 0)?];
-        let [at_zero, not_negative] = is_flat;
+        let at_zero = compare(Equal, &x, 0)?;
+        let not_negative = compare(GreaterOrEqual, &exponent, 0)?;
         let is_flat = logical(Logic::And, at_zero, not_negative)?;
         exponent = choose(is_flat, exponent.clone().detach(), exponent)?;
     }
     if x.is_tracked() {
         x = choose(compare(Equal, &exponent, 0)?, x.clone().detach(), x)?;
     }
-    x.check_has_functions()?;
+    x.check_transcendentals()?;
     let operands = x.is_on_wgpu().then(|| (x.clone().detach(), exponent.clone().detach()));
     let y = Raw::stock_map([x, exponent], spec, |[x, exponent]| Dispatch::float_powf(x, exponent))?;
     operands.into_iter().try_fold(y, |y, (x, exponent)| with_limits(y, x, exponent))

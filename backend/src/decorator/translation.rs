@@ -153,7 +153,7 @@ pub(super) fn indices(x: Term, dim: usize, side: Side, index: Option<IntDType>) 
     Some(indexed(x, dim, side, index)?.result(1))
 }
 
-/// Burn keeps the reduced `dims`. Without any it reduces them all, to the shape `[1]`.
+/// Burn keeps the reduced `dims`. With `None` it reduces them all, to the shape `[1]`.
 fn reduce<C: Into<Call>>(
     x: Term,
     dims: Option<&[usize]>,

@@ -65,7 +65,7 @@ impl Container {
         }
         let mut container = Self { zip, root, len };
         for (name, wanted) in [("archive_version", "0"), ("byteorder", "little")] {
-            let found = String::from_utf8_lossy(&container.small(name)?).into_owned();
+            let found = String::from_utf8_lossy(&container.read_whole(name)?).into_owned();
             if found != wanted {
                 return Err(unsupported(format!("its {name} is {}, not {wanted}", shown(&found))));
             }
@@ -103,7 +103,7 @@ impl Container {
     }
 
     pub fn json<T: DeserializeOwned>(&mut self, name: &str) -> Result<T> {
-        let text = self.small(name)?;
+        let text = self.read_whole(name)?;
         // The parser would abort the process if it ran out of memory.
         let values = text.iter().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count();
         memory::check_host(values as u128 * BYTES_PER_VALUE + 4 * text.len() as u128)
@@ -111,7 +111,8 @@ impl Container {
         serde_json::from_slice(&text).map_err(|error| damaged(name, error))
     }
 
-    fn small(&mut self, name: &str) -> Result<Vec<u8>> {
+    /// An entry of at most [`MAX_JSON`] bytes.
+    fn read_whole(&mut self, name: &str) -> Result<Vec<u8>> {
         let len = self.size_of(name)?;
         if len > MAX_JSON {
             return Err(damaged(

@@ -38,7 +38,12 @@ pub enum Error {
 }
 
 pub(super) fn unreadable(reason: impl Display) -> Error {
-    Error::Unreadable { reason: printable(&reason.to_string(), 500) }
+    Error::Unreadable { reason: message(reason) }
+}
+
+/// A cause that may quote an archive, fit to be shown.
+fn message(cause: impl Display) -> String {
+    printable(&cause.to_string(), 500)
 }
 
 /// A name from an archive, fit to be shown.
@@ -65,7 +70,7 @@ impl Causes {
     }
 
     pub fn add(&mut self, cause: impl Display) {
-        self.others.insert(printable(&cause.to_string(), 500));
+        self.others.insert(message(cause));
     }
 
     pub fn into_result(self) -> Result<(), Error> {
@@ -81,7 +86,7 @@ impl Causes {
 
 /// The refusal for a cause that leaves nothing else to examine.
 pub(super) fn unsupported(cause: impl Display) -> Error {
-    let other_causes = vec![printable(&cause.to_string(), 500)];
+    let other_causes = vec![message(cause)];
     Error::Unsupported { missing_operators: Vec::new(), other_causes }
 }
 

@@ -182,7 +182,7 @@ impl<'a> Lowering<'a, '_> {
         };
         let results = self.define_results(node, &name, scope)?;
         let Some(mut operator) = operator.cloned() else { return Ok(()) };
-        // `view` counts on the strides that PyTorch's kernels give.
+        // Our kernels may give other strides than PyTorch's, for which `view` would refuse.
         if operator.is_builtin() && operator.name().ends_with("view.default") {
             operator = self.builtins.get("reshape");
         }

@@ -26,7 +26,7 @@ impl Program {
     }
 }
 
-// Visitors and mappers see what PyTorch's state dict holds, and so records do.
+// Visitors and mappers skip the constants, so a record holds what PyTorch's state dict does.
 impl Module for Program {
     fn visit<V: ModuleVisitor>(&self, visitor: &mut V) {
         for slot in self.weights.iter().filter(|slot| slot.role != Role::Constant) {

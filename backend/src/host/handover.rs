@@ -127,5 +127,5 @@ fn enter<const D: usize, K: Kind>(x: DispatchTensor, device: &Device) -> Tensor<
         }
         _ => DispatchAutodiffContext::Disabled,
     };
-    Tensor::from_dispatch(dispatch::join(x, context))
+    Tensor::from_dispatch(dispatch::into_context(x, context))
 }

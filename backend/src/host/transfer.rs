@@ -15,7 +15,7 @@ use super::{
 };
 
 /// How long either half of a move waits for the other.
-const PATIENCE: Duration = Duration::from_secs(300);
+const TIMEOUT: Duration = Duration::from_secs(300);
 
 /// What the target must show.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -57,7 +57,7 @@ impl Shelf {
             let mut changes = this.0.subscribe();
             let fetched = changes.wait_for(|shelf| !shelf.contains_key(&ticket));
             let is_left = tokio::select! {
-                in_time = time::timeout(PATIENCE, fetched) => in_time.is_err(),
+                in_time = time::timeout(TIMEOUT, fetched) => in_time.is_err(),
                 _ = owner.changed() => true,
             };
             if is_left {
@@ -68,9 +68,8 @@ impl Shelf {
 
     pub async fn take(&self, ticket: Ticket) -> Answer<TensorData> {
         let mut changes = self.0.subscribe();
-        let _ =
-            time::timeout(PATIENCE, changes.wait_for(|shelf| shelf.contains_key(&ticket))).await;
-        self.remove(ticket).unwrap_or_else(|| Err(format!("no tensor came within {PATIENCE:?}")))
+        let _ = time::timeout(TIMEOUT, changes.wait_for(|shelf| shelf.contains_key(&ticket))).await;
+        self.remove(ticket).unwrap_or_else(|| Err(format!("no tensor came within {TIMEOUT:?}")))
     }
 
     fn remove(&self, ticket: Ticket) -> Option<Answer<TensorData>> {

@@ -37,15 +37,15 @@ pub struct AdamWConfig {
 impl AdamWConfig {
     /// The rule for one tensor, without clipping.
     pub fn build(&self) -> AdamW {
-        let variant = stock::AdamWConfig::new()
+        let fallback = stock::AdamWConfig::new()
             .with_beta_1(self.beta_1)
             .with_beta_2(self.beta_2)
             .with_epsilon(self.epsilon)
             .with_weight_decay(self.weight_decay)
             .with_cautious_weight_decay(self.cautious_weight_decay)
             .with_amsgrad(self.amsgrad);
-        let variant = (self.cautious_weight_decay || self.amsgrad).then(|| variant.build());
-        AdamW { config: self.clone(), variant }
+        let fallback = (self.cautious_weight_decay || self.amsgrad).then(|| fallback.build());
+        AdamW { config: self.clone(), fallback }
     }
 
     /// An optimizer for a whole module.
@@ -63,7 +63,7 @@ impl AdamWConfig {
 pub struct AdamW {
     config: AdamWConfig,
     /// Burn's own, for the options that the kernel lacks.
-    variant: Option<stock::AdamW>,
+    fallback: Option<stock::AdamW>,
 }
 
 impl AdamW {
@@ -110,8 +110,8 @@ impl Optimizer for AdamW {
         grad: Tensor<D>,
         state: Option<AdamWState<D>>,
     ) -> (Tensor<D>, Option<AdamWState<D>>) {
-        if let Some(variant) = &self.variant {
-            return variant.step(rate, param, grad, state);
+        if let Some(fallback) = &self.fallback {
+            return fallback.step(rate, param, grad, state);
         }
         match named("AdamW", || self.update(rate, [param, grad], state.map(|old| old.momentum))) {
             Ok((param, momentum)) => (param, Some(AdamWState { momentum })),

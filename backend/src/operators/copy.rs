@@ -52,9 +52,8 @@ fn contiguous_in(x: Raw, format: MemoryFormat) -> Checked<Raw> {
     }
 }
 
-/// Tensors are values, so only the layout of PyTorch's `clone` can be seen, by what `view` accepts.
-/// Unless it is given another format, it closes gaps and spells out broadcasts. Other tensors are
-/// not copied.
+/// PyTorch's `clone`. Tensors are values here, so all that shows of it is the result's layout, which
+/// decides what `view` accepts. Without a `format`, only a tensor with gaps or broadcasts is copied.
 fn clone(x: Raw, format: Option<MemoryFormat>) -> Checked<Raw> {
     if let Some(format) = format.filter(|&format| format != MemoryFormat::Preserve) {
         return contiguous_in(x, format);

@@ -59,7 +59,8 @@ fn gated(gate: Raw, up: Raw, activation: Activation) -> Checked<Raw> {
     Raw::call(Gate(activation), [gate, up], None)
 }
 
-/// A layer of Burn's, with our product on a CPU. Elsewhere its own also works with an older server.
+/// Applies one of Burn's linear layers, with our product on a CPU. Elsewhere it uses Burn's product,
+/// because a remote device's server may be of a release that lacks ours.
 #[track_caller]
 fn project<const D: usize>(layer: &Linear, x: Tensor<D>) -> Tensor<D> {
     match Raw::from_tensor(x.clone()).is_ok_and(|x| x.is_on_cpu()) {

@@ -211,7 +211,8 @@ fn product(
         vector => vector,
     };
 
-    // A gradient is row-major. For it to lie as its weight does, that must be row-major too.
+    // A gradient comes out row-major. So a column-major weight is passed as the transpose of a row-major
+    // one, and its gradient then has the same layout as the weight.
     if b.is_tracked() && b.layout().is_some_and(|b| matches!(b.strides[..], [1, step] if step > 1))
     {
         (b, settings.transposed[1]) = (b.viewed(View::t)?, !settings.transposed[1]);

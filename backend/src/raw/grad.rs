@@ -22,7 +22,7 @@ impl Raw {
         false
     }
 
-    /// The same values with no gradient. Burn's `detach` would make a leaf of a leaf.
+    /// The same values with no gradient. After Burn's `detach`, a leaf would still require one.
     pub(crate) fn detach(self) -> Self {
         if !self.dtype().is_float() {
             return self;
@@ -46,7 +46,8 @@ impl Raw {
             }
             enabled => enabled,
         };
-        let tensor = Dispatch::float_set_require_grad(dispatch::join(self.tensor, context), true);
+        let tensor =
+            Dispatch::float_set_require_grad(dispatch::into_context(self.tensor, context), true);
         Ok(Self { tensor, ..self })
     }
 

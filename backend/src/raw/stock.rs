@@ -1,4 +1,5 @@
-//! The gate to Burn's own operators, which refuse by panic and misread some layouts.
+//! Calls of *stock* operators, those that come with Burn. They refuse by panic and misread some
+//! layouts, and these functions guard against both.
 
 use burn::backend::{Dispatch, DispatchTensor};
 use burn_aten_ops::{
@@ -25,7 +26,7 @@ impl Raw {
         Self::stock_of_many(inputs.into(), result, Box::new(operator))
     }
 
-    /// The same for any number of inputs but none.
+    /// The same for a list of one or more inputs.
     pub(crate) fn stock_of_many(
         inputs: Vec<Self>,
         result: Spec,
@@ -33,7 +34,7 @@ impl Raw {
     ) -> Checked<Self> {
         let (len, first) = (check_shape(&result.shape)?, &inputs[0]);
         dispatch::same_device(&first.tensor, inputs.iter().map(|x| &x.tensor))?;
-        // NdArray computes them as signed integers, and PyTorch hardly at all.
+        // NdArray would compute `u64` as signed integers, and PyTorch has few operators for it.
         if inputs.iter().any(|x| x.dtype() == DType::U64) {
             let (argument, expected) = ("every tensor", "of another dtype");
             return Err(ErrorKind::WrongDType { argument, expected, found: DType::U64 });
@@ -71,8 +72,8 @@ impl Raw {
         Self::stock(inputs.try_into().expect("there are `N`"), result, operator)
     }
 
-    /// A CPU's tensor in row-major order. On other devices our views are copied where Burn would
-    /// misread them.
+    /// The tensor in a layout that Burn reads rightly: on a CPU, row-major. Other devices need nothing
+    /// here, since their adapters never give out a layout that Burn would misread.
     fn readable(self) -> Checked<Self> {
         match self.layout() {
             Some(layout) if !layout.is_contiguous() => Self::call(RowMajorCopy, [self], None),
@@ -84,8 +85,9 @@ impl Raw {
         dispatch::is_wgpu(&dispatch::device(&self.tensor))
     }
 
-    /// Refuses `f64` where shaders have no elementary functions for it. Burn's give wrong values.
-    pub(crate) fn check_has_functions(&self) -> Checked<()> {
+    /// Refuses `f64` on wgpu, whose shaders have no `exp`, `log` or `sin` for it. Burn's operators would
+    /// give wrong values there.
+    pub(crate) fn check_transcendentals(&self) -> Checked<()> {
         match self.dtype() {
             dtype @ DType::F64 if self.is_on_wgpu() => Err(ErrorKind::UnsupportedDType { dtype }),
             _ => Ok(()),

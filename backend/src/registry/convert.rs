@@ -11,7 +11,7 @@ use crate::{composite::operand::Operand, operators::slices::narrow_start, raw::R
 /// The default of an optional parameter.
 pub(crate) const NONE: Value = Value::None;
 
-/// The dims of a reduction.
+/// One integer or a list of them: the dims of a reduction, or the strides or sizes of a window.
 pub(crate) type Dims = OneOrMany<i64>;
 
 /// The name of the parameter that a row calls `variable`.

@@ -63,7 +63,8 @@ impl Registry {
         let kernels = crate::operators::with_functions!(all_rows).concat();
         let rows = crate::composite::rows(&kernels).into_iter().chain(kernels);
         let operators: BTreeMap<_, _> = rows.map(|row| (row.name().to_owned(), row)).collect();
-        let replaceable = operators.keys().filter(|name| names::is_later(name)).cloned().collect();
+        let replaceable =
+            operators.keys().filter(|name| names::is_replaceable(name)).cloned().collect();
         Self { operators, replaceable }
     }
 
@@ -78,7 +79,8 @@ impl Registry {
     }
 
     pub(crate) fn find(&self, name: &str) -> Option<&Operator> {
-        // A built-in operator that was added later must not hide what a name stood for before.
+        // A short name may have several readings. A replaceable built-in comes last among them, so that
+        // adding one never hides a user's operator.
         let known = names::readings(name).filter_map(|name| self.operators.get(&name));
         known.min_by_key(|operator| self.replaceable.contains(operator.name()))
     }

@@ -18,8 +18,8 @@ const FIRST_RELEASE: &str = "\
     softmax.int log_softmax.int _safe_softmax.default rms_norm.default paddle.slice \
     paddle.reverse burn_aten.swiglu burn_aten.geglu";
 
-/// Whether the first release lacked the built-in operator `name`.
-pub(super) fn is_later(name: &str) -> bool {
+/// Whether a user's operator may take the place of the built-in `name`: it is not in [`FIRST_RELEASE`].
+pub(super) fn is_replaceable(name: &str) -> bool {
     let name = name.strip_prefix(ATEN).unwrap_or(name);
     !FIRST_RELEASE.split(' ').any(|first| first == name)
 }

@@ -164,9 +164,7 @@ impl AnyTensor {
 
     /// Both parts as one real tensor, so that a single backward pass serves them.
     fn joined(self) -> Checked<Raw> {
-        let flat = |part: Raw| -> Checked<Tensor<1>> {
-            part.viewed(|shape| View::reshape(shape, &[-1i64]))?.into_tensor()
-        };
+        let flat = |part: Raw| -> Checked<Tensor<1>> { part.flat()?.into_tensor() };
         match self.into_raw() {
             (re, Some(im)) if !re.shape().contains(&0) => {
                 // Burn's `cat` may copy each part first.

@@ -16,7 +16,7 @@ use burn_cubecl::tensor::CubeTensor;
 
 use super::{
     flash,
-    matmul::{multiply, widened},
+    matmul::{compute_dtype, multiply},
     tensor::{launch, reshaped, row_major, spec_of},
 };
 use crate::dtype;
@@ -72,7 +72,7 @@ fn weights(
     k: &CubeTensor,
     mask: Option<&CubeTensor>,
 ) -> Checked<CubeTensor> {
-    let wide = widened([q].into_iter().chain(mask).map(|x| dtype::of(x.dtype)));
+    let wide = compute_dtype([q].into_iter().chain(mask).map(|x| dtype::of(x.dtype)));
     let mut inputs = vec![heads.by_head(&product(q, k, RIGHT, 1.0, wide)?)?];
     inputs.extend(mask.cloned());
     let bool_mask = mask.is_some_and(|mask| mask.dtype.is_bool());

@@ -41,7 +41,7 @@ pub(super) fn multiply(
     // Burn sums halves in f32. If anything follows the product, its sums stay in f32 until then.
     let is_plain = call.alpha == 1.0 && c.is_none();
     let is_uniform = dtypes().all(|dtype| dtype == call.dtype);
-    let wide = widened(dtypes().chain([call.dtype]));
+    let wide = compute_dtype(dtypes().chain([call.dtype]));
     let dtype = if is_plain && is_uniform { call.dtype } else { wide };
     let sums = product(&a, &b, dtype)?;
     if is_plain && dtype == call.dtype {
@@ -53,7 +53,7 @@ pub(super) fn multiply(
 }
 
 /// The dtype in which to compute with operands of these.
-pub(super) fn widened(dtypes: impl IntoIterator<Item = DType>) -> DType {
+pub(super) fn compute_dtype(dtypes: impl IntoIterator<Item = DType>) -> DType {
     if dtypes.into_iter().any(|dtype| dtype == DType::F64) { DType::F64 } else { DType::F32 }
 }
 

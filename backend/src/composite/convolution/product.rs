@@ -17,7 +17,8 @@ use crate::{
 const UNFOLDED: usize = 1 << 21;
 
 impl Layer {
-    /// Not with a gradient, since the backward pass would keep all the copies.
+    /// Whether [`product`](Self::product) takes it. Not if it needs a gradient, since the backward pass
+    /// would keep all the copies.
     pub(super) fn suits_product(&self) -> bool {
         let (x, weight) = (&self.images.x, &self.weight);
         let is_plain = self.groups == 1 && weight.shape()[1] == x.shape()[1] && x.len() > 0;

@@ -18,7 +18,8 @@ fn aten_name(node: &schema::Node) -> &str {
     node.target.strip_prefix(ATEN).and_then(|rest| rest.split('.').next()).unwrap_or_default()
 }
 
-/// For an operator that either copies its argument or returns the very same tensor, which it does.
+/// Some operators either copy their argument or return the very same tensor. For such a node, this tells
+/// whether it copies. For any other it is `None`.
 fn copies(node: &schema::Node, scope: &Scope<'_>) -> Option<bool> {
     let given =
         |name: &str| node.inputs.iter().find(|input| input.name == name).map(|input| &input.arg);

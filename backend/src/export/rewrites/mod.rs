@@ -19,7 +19,7 @@ use super::{
 /// The name of an operator, and its arguments.
 type Replacement = (&'static str, Vec<Argument>);
 
-/// Each gets the result of the newest node.
+/// Each gets the result of the newest node, and may give the call to put in that node's place.
 const RULES: [fn(&Rewriter<'_>, &Argument) -> Option<Replacement>; 7] = [
     fusions::rms_norm,
     fusions::rms_norm_of_halves,

@@ -35,8 +35,13 @@ fn require(condition: bool) -> Option<()> {
     condition.then_some(())
 }
 
-/// `term`, for the first use of the tensor that it skips. A costly one that is used again is better kept.
-pub fn once(m: &Match, skipped: Formula, term: impl FnOnce() -> Option<Term>) -> Option<Term> {
+/// `term`, which never makes the tensor `skipped`, unless an earlier chain has skipped that too. A tensor
+/// with a second use is better made and kept than computed anew inside each kernel.
+pub fn on_first_use(
+    m: &Match,
+    skipped: Formula,
+    term: impl FnOnce() -> Option<Term>,
+) -> Option<Term> {
     let was_skipped = &m.node(skipped)?.was_skipped;
     require(!was_skipped.get())?;
     term().inspect(|_| was_skipped.set(true))
@@ -91,6 +96,7 @@ pub struct Logits {
     pub masks: Vec<[Formula; 2]>,
 }
 
+/// The formulas of one attention: its logits, its values, and the floors of its softmax.
 pub struct Attended {
     pub logits: Logits,
     pub v: Formula,
@@ -206,7 +212,7 @@ impl Normalized {
         Some((x, m.number(self.v).filter(|&eps| eps >= 0.0)?))
     }
 
-    /// `None` for a parameter that is there, and is not one row.
+    /// An optional weight or bias as a vector. It fails, with the outer `None`, if that is not one row.
     fn row(self, m: &Match, parameter: Option<Formula>) -> Option<Option<Term>> {
         let Some(parameter) = parameter else { return Some(None) };
         let (row, &len) = (m.input(parameter)?, m.node(self.x)?.shape.last()?);
@@ -217,7 +223,7 @@ impl Normalized {
     /// Whether each of `shares` is that of one element in a mean.
     fn are_means(self, m: &Match, shares: &[Formula]) -> Option<()> {
         let share = (*m.node(self.x)?.shape.last()? as f64).recip();
-        shares.iter().try_for_each(|&f| have(m, [(f, share)]))
+        shares.iter().try_for_each(|&f| require_numbers(m, [(f, share)]))
     }
 
     pub fn rms_norm(self, m: &Match, weight: Option<Formula>) -> Option<Term> {
@@ -262,8 +268,8 @@ impl Normalized {
     }
 }
 
-/// Whether each formula has its number.
-pub fn have<const N: usize>(m: &Match, numbers: [(Formula, f64); N]) -> Option<()> {
+/// Requires that the operation of each formula has the number beside it, up to rounding.
+pub fn require_numbers<const N: usize>(m: &Match, numbers: [(Formula, f64); N]) -> Option<()> {
     require(numbers.iter().all(|&(f, number)| m.number(f).is_some_and(|x| m.is_same(x, number))))
 }
 
@@ -287,8 +293,9 @@ pub fn vector_norm_backward(m: &Match, [g, spread, x]: [Formula; 3], p: f64) -> 
     if p == 1.0 {
         return Some(dx);
     }
-    // At a vector of zeros Burn's gradient is NaN, and our kernel's is PyTorch's 0. This is 0
-    // there, and neither 0 nor infinite elsewhere.
+    // At a vector of zeros Burn's gradient is NaN, and our kernel's is PyTorch's 0. To keep Burn's,
+    // `dx` is multiplied by `size / size`, where `size` is 0 for such a vector and is finite and
+    // above 0 for any other.
     let size = || vector_norm(m, x, f64::INFINITY)?.then(Tanh);
     arithmetic(dx, Mul, arithmetic(size()?, Div, size()?)?)
 }
@@ -322,7 +329,7 @@ impl Adam {
     pub fn step(self, m: &Match) -> Option<Term> {
         let beta = |[kept, taken]: [Formula; 2]| {
             let beta = m.number(kept)?;
-            have(m, [(taken, 1.0 - beta)]).map(|()| beta)
+            require_numbers(m, [(taken, 1.0 - beta)]).map(|()| beta)
         };
         let factor = |f| m.number(f).unwrap_or(1.0);
         let settings = AdamW {

@@ -58,7 +58,7 @@ impl Rule {
     }
 
     /// Counts each match as a call of `method` that our kernels took.
-    fn taking(mut self, method: &'static str) -> Self {
+    fn counted_as(mut self, method: &'static str) -> Self {
         self.methods.push(Counter::new(Route::Taken, method));
         self
     }

@@ -19,12 +19,13 @@ use burn_aten_ops::operators::{
 use super::{
     Match, Rule,
     formula::*,
-    kernels::{self, Adam, Attended, Floors, Logits, Normalized, have, once},
+    kernels::{self, Adam, Attended, Floors, Logits, Normalized, on_first_use, require_numbers},
 };
 use crate::decorator::{term::Term, translation};
 
 pub fn table() -> Vec<Rule> {
-    let families = [attention, softmaxes, normalizations, vector_norms, activations, others];
+    let families =
+        [attention, softmaxes, normalizations, vector_norms, activations, products, adam];
     families.into_iter().flat_map(|family| family()).collect()
 }
 
@@ -75,9 +76,12 @@ fn attention() -> Vec<Rule> {
         let forward = |weights, floors| {
             let attended = Attended { logits: logits.clone(), v, floors };
             let rule = Rule::new("attention", [matmul(weights, v)], move |m| {
-                once(m, weights, || attended.forward(m))
+                on_first_use(m, weights, || attended.forward(m))
             });
-            rule.on_cpu().taking("softmax").taking("float_matmul").taking("float_matmul")
+            rule.on_cpu()
+                .counted_as("softmax")
+                .counted_as("float_matmul")
+                .counted_as("float_matmul")
         };
         rules.push(forward(softmax(x), None));
 
@@ -108,7 +112,7 @@ fn softmaxes() -> Vec<Rule> {
         let backward = Rule::new("softmax_backward", [gradient], move |m| {
             kernels::softmax_backward(m, g, x, form, floors)
         });
-        rules.extend([forward.taking("softmax"), backward]);
+        rules.extend([forward.counted_as("softmax"), backward]);
     }
 
     let h = x - max(x);
@@ -118,21 +122,21 @@ fn softmaxes() -> Vec<Rule> {
     let gradient = |g: Formula| terms([ones() * sum(sum(-g) * recip(s)) * e, g]);
     let picked = |logs| {
         Rule::new("cross_entropy", [gather(logs, target)], move |m| {
-            once(m, logs, || kernels::picked(m, x, target))
+            on_first_use(m, logs, || kernels::picked(m, x, target))
         })
     };
     let (scaled, masked) = (x * Any, mask_fill(x, mask, 0.0));
     let (scaled_and_masked, masked_and_scaled) = (mask_fill(scaled, mask, Any), masked * Any);
     rules.extend([
-        picked(logs).taking("log_softmax"),
-        picked(log_softmax(x)).taking("log_softmax"),
+        picked(logs).counted_as("log_softmax"),
+        picked(log_softmax(x)).counted_as("log_softmax"),
         Rule::new(
             "cross_entropy_backward",
             [gradient(scatter_add(zeros(), target, g))],
             move |m| kernels::picked_backward(m, g, x, target),
         ),
         Rule::new("log_softmax", [logs], move |m| kernels::softmax(m, x, Log, None))
-            .taking("log_softmax"),
+            .counted_as("log_softmax"),
         Rule::new("log_softmax_backward", [gradient(g)], move |m| {
             kernels::softmax_backward(m, g, x, Log, None)
         }),
@@ -189,7 +193,7 @@ fn normalizations() -> Vec<Rule> {
     let dc = terms([along_c, along_c, g * recip(r)]);
     let mean_share = ones() * Any;
     let forward = |y, w, b| {
-        Rule::new("layer_norm", [y], move |m| layer.layer_norm(m, w, b)).taking("layer_norm")
+        Rule::new("layer_norm", [y], move |m| layer.layer_norm(m, w, b)).counted_as("layer_norm")
     };
     // These come first, since a layer norm is an RMS norm of what is left without the mean.
     rules.splice(
@@ -232,7 +236,7 @@ fn vector_norms() -> Vec<Rule> {
         let root = pow(sum(power), Any);
         rules.push(Rule::new("vector_norm", [root], move |m| {
             let p = order(m)?;
-            have(m, [(root, 1.0 / p)]).and_then(|()| forward(m, p))
+            require_numbers(m, [(root, 1.0 / p)]).and_then(|()| forward(m, p))
         }));
         // A square arrives as a product.
         for (lower, is_square) in [(pow(base, Any), false), (base * base, true)] {
@@ -242,7 +246,7 @@ fn vector_norms() -> Vec<Rule> {
             let dx = if is_even { dbase } else { dbase * sign(x) };
             rules.push(Rule::new("vector_norm_backward", [dx], move |m| {
                 let (p, lowered) = (order(m)?, if is_square { 2.0 } else { m.number(lower)? });
-                have(
+                require_numbers(
                     m,
                     [(root, 1.0 / p - 1.0), (outer, 1.0 / p), (inner, p), (power, lowered + 1.0)],
                 )?;
@@ -299,12 +303,29 @@ fn activations() -> Vec<Rule> {
     rules.map(Rule::on_cpu).into()
 }
 
-fn others() -> Vec<Rule> {
+fn products() -> Vec<Rule> {
     let [a, b, c] = variables();
     // A product that something else holds would be computed twice.
     let ab = matmul(a, b);
     let alone = move |m: &Match| (!m.node(ab)?.is_shared()).then_some(());
 
+    let rules = [
+        Rule::new("linear", [ab + c], move |m| {
+            alone(m)?;
+            translation::product(m.input(a)?, m.input(b)?, Some(m.input(c)?))
+        })
+        .counted_as("float_matmul"),
+        Rule::new("linear_backward", [sum(ab)], move |m| {
+            alone(m)?;
+            kernels::summed_product(m, a, b)
+        })
+        .counted_as("float_matmul"),
+    ];
+    rules.map(Rule::on_cpu).into()
+}
+
+/// One step of Adam or AdamW, from the moments `m0` and `v0` to `m1` and `v1`.
+fn adam() -> Vec<Rule> {
     let [param, g, m0, v0] = variables();
     let [m_kept, m_added, v_kept, v_added] = [m0, g, v0, g * g].map(|x| x * Any);
     let (m1, v1) = (m_kept + m_added, v_kept + v_added);
@@ -319,19 +340,5 @@ fn others() -> Vec<Rule> {
         root,
         step,
     };
-
-    let rules = [
-        Rule::new("linear", [ab + c], move |m| {
-            alone(m)?;
-            translation::product(m.input(a)?, m.input(b)?, Some(m.input(c)?))
-        })
-        .taking("float_matmul"),
-        Rule::new("linear_backward", [sum(ab)], move |m| {
-            alone(m)?;
-            kernels::summed_product(m, a, b)
-        })
-        .taking("float_matmul"),
-        Rule::new("adam", [maybe(decayed) - step, m1, v1], move |m| adam.step(m)),
-    ];
-    rules.map(Rule::on_cpu).into()
+    vec![Rule::new("adam", [maybe(decayed) - step, m1, v1], move |m| adam.step(m)).on_cpu()]
 }

@@ -28,6 +28,7 @@ use crate::{
 /// `sync` reports one failure. It needs a later one only if reads have reported all before that.
 const MOST_UNREPORTED: usize = 64;
 
+/// Runs the recipes of one graph on its device, and keeps the failures that they end in.
 pub struct Computer {
     pub interpreter: Box<dyn Interpreter>,
     /// The nodes that were deferred last, newest first.

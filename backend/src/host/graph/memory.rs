@@ -7,7 +7,7 @@ use burn_ir::{BaseOperationIr as Base, OperationIr, TensorIr};
 use super::node::Node;
 use crate::adapters::remote;
 
-/// The graph may hold a quarter more than the client's tensors would take, and this many bytes.
+/// The graph may hold a quarter more than the client's tensors would take, plus this many bytes.
 const SPARE_BYTES: u128 = 32 << 20;
 
 /// Why a buffer counts.
@@ -55,7 +55,7 @@ impl Memory {
     }
 }
 
-/// It counts once for each kind of holder that it has.
+/// The memory of one tensor. Its bytes count once for each kind of holder that it has.
 pub struct Buffer {
     bytes: u128,
     /// A larger buffer that it may keep alive.

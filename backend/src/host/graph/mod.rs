@@ -41,11 +41,12 @@ const MAX_DEPTH: usize = 128;
 
 /// A result that nothing has used is computed after this many more operations have been deferred.
 /// That is longer than any chain takes to arrive.
-const PATIENCE: usize = 64;
+const MAX_WAIT: usize = 64;
 
 /// The same for a parameter's gradient, which is small, and holds large tensors while it waits.
-const SHORT_PATIENCE: usize = 2;
+const MAX_WAIT_OF_GRADIENT: usize = 2;
 
+/// A product of this rank may be part of attention, whose tensors are `[batch, heads, length, size]`.
 const ATTENTION_RANK: usize = 4;
 
 /// A client's work gives this, or the cause of its failure.
@@ -126,9 +127,11 @@ impl Graph {
         self.bound_memory();
     }
 
-    /// Autodiff keeps both the input and the result of a gelu, the widest tensors of a transformer.
-    /// So the next product gets a twin of the result, which is freed after it. The result itself
-    /// stays a recipe until the backward pass. A second product computes it.
+    /// A second node for the result of a gelu, if `node` is one or a reshape of one.
+    ///
+    /// Autodiff keeps both the input and the result of a gelu, the widest tensors of a transformer. To
+    /// save the result's memory, the next product reads this twin, which is freed after it. `node` stays
+    /// a recipe until the backward pass needs it, or until a second product does.
     fn twin_of_gelu(&self, node: &Node) -> Option<Rc<Node>> {
         let recipe = node.recipe().filter(|_| !node.was_absorbed.get())?;
         let input = recipe.inputs.first()?;
@@ -151,7 +154,8 @@ impl Graph {
         let (waits, needs_inputs) = match kind {
             None => (false, true),
             Some(Kind::Matmul) if !self.computer.interpreter.is_cpu() => (false, true),
-            // Only attention's factors are parts of chains. So a graph is seldom deeper than a layer.
+            // No formula looks into the factors of a product, except attention's. Computing the others
+            // now keeps the graph about one layer deep.
             Some(Kind::Matmul) => (true, inputs[0].shape.len() != ATTENTION_RANK),
             Some(Kind::Reshape) => (inputs[0].is_deferred(), false),
             Some(_) => (true, false),
@@ -162,7 +166,7 @@ impl Graph {
         waits
     }
 
-    /// Lets a new node wait, and computes the one whose patience ends.
+    /// Lets a new node wait, and computes the one that has waited too long.
     fn postpone(&self, node: Rc<Node>) {
         if node.depth >= MAX_DEPTH {
             return self.computer.compute(&node);
@@ -170,8 +174,8 @@ impl Graph {
         let mut recent = self.computer.recent.borrow_mut();
         recent.push_front(Rc::downgrade(&node));
         let unused = |age| recent.get(age).and_then(Weak::upgrade).filter(|x| !x.was_used.get());
-        let due = [unused(PATIENCE), unused(SHORT_PATIENCE).filter(|x| ends_a_gradient(x))];
-        recent.truncate(PATIENCE);
+        let due = [unused(MAX_WAIT), unused(MAX_WAIT_OF_GRADIENT).filter(|x| ends_a_gradient(x))];
+        recent.truncate(MAX_WAIT);
         drop(recent);
         due.iter().flatten().for_each(|node| self.computer.compute(node));
     }

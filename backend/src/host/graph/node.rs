@@ -151,7 +151,8 @@ impl Drop for Node {
     }
 }
 
-/// The hold of a recipe or an id on a node. A passing `Rc` does not make a node shared, and this does.
+/// How a recipe or a client's id holds a node. [`Node::is_shared`] counts these, and not the plain `Rc`s
+/// that the search and the computation take for a moment.
 pub struct Link(Rc<Node>);
 
 impl Link {

@@ -1,4 +1,4 @@
-//! The bytes that a client of release 861abcb sends. They must never change.
+//! The bytes that a client of the first release, commit 861abcb, sends. They must never change.
 
 use std::collections::BTreeSet;
 
