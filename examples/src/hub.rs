@@ -16,6 +16,7 @@ use hf_hub::{
     },
 };
 use indicatif::ProgressBar;
+use serde::de::DeserializeOwned;
 
 /// Where models are downloaded from, and where they are kept.
 pub struct Hub {
@@ -77,12 +78,12 @@ impl ModelFiles {
     }
 
     /// The path of a file, which is downloaded first if need be.
-    pub fn get(&self, name: &str) -> Result<PathBuf> {
+    pub(crate) fn get(&self, name: &str) -> Result<PathBuf> {
         self.first_of(&[name])
     }
 
     /// The path of one of several files. With one of them at hand, the network is left alone.
-    pub fn first_of(&self, names: &[&str]) -> Result<PathBuf> {
+    pub(crate) fn first_of(&self, names: &[&str]) -> Result<PathBuf> {
         // The names of shards come from a downloaded file, and must not lead out of the folder.
         if let Some(name) = names.iter().find(|name| !is_plain_name(name)) {
             bail!("{name:?} is not a plain file name");
@@ -117,9 +118,9 @@ impl ModelFiles {
         )
     }
 
-    /// The path of a file that a model need not have. `name` is the program's own, never a file's.
+    /// The path of a file that a model need not have. `name` is not checked, so it is a literal.
     pub(crate) fn optional(&self, name: &'static str) -> Result<Option<PathBuf>> {
-        // This note spares a later run the question, so that a cached model needs no network.
+        // An empty file records that the hub lacks this one, so that a cached model needs no network.
         let note = self.folder.join(format!("{}.absent", name.replace('/', "-")));
         let found = self.at_hand(name);
         let Some(remote) = self.remote.as_ref().filter(|_| found.is_none() && !note.exists())
@@ -130,7 +131,7 @@ impl ModelFiles {
         match answer.with_context(|| format!("cannot download {name}"))? {
             Download::Saved(path) => return Ok(Some(path)),
             Download::Absent => {
-                // A cache that cannot be written to only costs the question next time.
+                // If the cache cannot be written to, the next run merely asks the hub again.
                 let _ = fs::create_dir_all(&self.folder).and_then(|()| fs::write(note, ""));
             }
             Download::Forbidden | Download::Unknown => {}
@@ -157,7 +158,7 @@ enum Download {
     Saved(PathBuf),
     Forbidden,
     Absent,
-    /// The hub will not tell a stranger whether there is such a file.
+    /// HTTP 401: without a valid token, the hub does not say whether there is such a file.
     Unknown,
 }
 
@@ -207,6 +208,11 @@ impl Remote {
 pub(crate) fn parse_file<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
     let text = text_file::read(path);
     text.and_then(|text| parse(&text)).with_context(|| format!("cannot use {}", path.display()))
+}
+
+/// As [`parse_file`], for a file of JSON.
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    parse_file(path, |text| Ok(serde_json::from_str(text)?))
 }
 
 fn is_plain_name(name: &str) -> bool {

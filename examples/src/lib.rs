@@ -3,6 +3,7 @@
 pub mod benchmark;
 pub mod bert;
 pub mod classifier;
+mod config_json;
 pub mod hub;
 pub mod llama;
 mod ops;

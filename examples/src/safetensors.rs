@@ -10,7 +10,7 @@ use burn::tensor::TensorData;
 use burn_store::{ModuleStore, SafetensorsStore, bridge};
 use serde::Deserialize;
 
-use crate::hub::{ModelFiles, parse_file};
+use crate::hub::{ModelFiles, read_json};
 
 const WEIGHTS: &str = "model.safetensors";
 const INDEX: &str = "model.safetensors.index.json";
@@ -31,7 +31,7 @@ impl Safetensors {
     /// Lists the tensors. `rename` turns a name in the files into the one that the model asks for.
     pub fn open(files: &ModelFiles, rename: fn(&str) -> String) -> Result<Self> {
         let mut unread = BTreeMap::new();
-        for path in shards(files)? {
+        for path in weight_files(files)?.into_iter().filter(|path| !path.ends_with(INDEX)) {
             let mut store = SafetensorsStore::from_file(&path);
             for name in store.get_all_tensors().with_context(|| unreadable(&path))?.keys() {
                 unread.insert(rename(name), (path.clone(), name.clone()));
@@ -61,14 +61,14 @@ impl Safetensors {
     }
 }
 
-fn shards(files: &ModelFiles) -> Result<Vec<PathBuf>> {
-    let path = files.first_of(&[WEIGHTS, INDEX])?;
-    if path.ends_with(WEIGHTS) {
-        return Ok(vec![path]);
+/// The one file of weights, or else an index and the shards that it names.
+pub(crate) fn weight_files(files: &ModelFiles) -> Result<Vec<PathBuf>> {
+    let first = files.first_of(&[WEIGHTS, INDEX])?;
+    let mut shards = BTreeSet::<String>::new();
+    if !first.ends_with(WEIGHTS) {
+        shards.extend(read_json::<Index>(&first)?.weight_map.into_values());
     }
-    let index = parse_file(&path, |text| Ok(serde_json::from_str::<Index>(text)?))?;
-    let names: BTreeSet<String> = index.weight_map.into_values().collect();
-    names.iter().map(|name| files.get(name)).collect()
+    std::iter::once(Ok(first)).chain(shards.iter().map(|name| files.get(name))).collect()
 }
 
 fn unreadable(path: &Path) -> String {

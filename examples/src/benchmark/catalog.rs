@@ -1,16 +1,16 @@
 //! The cases that are timed, and the job that each gives to the workers.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::{Path, PathBuf},
-};
+use std::path::Path;
 
 use anyhow::{Result, ensure};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::Deserialize;
 
 use super::protocol::{Export, Job, Kind, Role, Sizes, Task};
-use crate::hub::{Hub, ModelFiles, parse_file};
+use crate::{
+    hub::{Hub, read_json},
+    safetensors::weight_files,
+};
 
 pub const ENCODER: &str = "sentence-transformers/all-MiniLM-L6-v2";
 pub const DECODER: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
@@ -136,7 +136,7 @@ impl Case {
         }
         let model = Hub::from_env().open(&self.model)?;
         let config = model.get("config.json")?;
-        let Limits { vocab_size, max_position_embeddings: context } = read(&config)?;
+        let Limits { vocab_size, max_position_embeddings: context } = read_json(&config)?;
         let needed = if task == Task::Decode { length + steps } else { length };
         ensure!(vocab_size > 1, "{} has a vocabulary of {vocab_size}", self.model);
         ensure!(
@@ -169,23 +169,4 @@ impl Case {
             export,
         })
     }
-}
-
-/// The one file of weights, or else an index and its shards.
-fn weight_files(model: &ModelFiles) -> Result<Vec<PathBuf>> {
-    #[derive(Deserialize)]
-    struct Index {
-        weight_map: BTreeMap<String, String>,
-    }
-
-    let first = model.first_of(&["model.safetensors", "model.safetensors.index.json"])?;
-    let mut shards = BTreeSet::<String>::new();
-    if !first.ends_with("model.safetensors") {
-        shards.extend(read::<Index>(&first)?.weight_map.into_values());
-    }
-    std::iter::once(Ok(first)).chain(shards.iter().map(|name| model.get(name))).collect()
-}
-
-fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    parse_file(path, |text| Ok(serde_json::from_str(text)?))
 }

@@ -4,10 +4,10 @@ use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::hub::{ModelFiles, parse_file};
-
-/// Far beyond any real model, and small enough that a product of two sizes cannot overflow.
-const MAX_SIZE: usize = 1 << 30;
+use crate::{
+    config_json,
+    hub::{ModelFiles, parse_file},
+};
 
 /// Everything about a model but its weights.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -61,10 +61,7 @@ impl BertConfig {
     }
 
     fn from_hub_json(text: &str) -> Result<Self> {
-        let json: Value = serde_json::from_str(text)?;
-        let kind = &json["model_type"];
-        ensure!(kind.as_str() == Some("bert"), "model_type must be \"bert\", but is {kind}");
-        ensure!(json["quantization_config"].is_null(), "quantized models are not supported");
+        let json = config_json::parse(text, "bert")?;
         // Each of these is also what `transformers` takes a missing value for.
         for (name, wanted) in [
             ("hidden_act", Value::from("gelu")),
@@ -90,7 +87,7 @@ impl BertConfig {
             ("max_position_embeddings", self.positions),
             ("type_vocab_size", self.token_types),
         ] {
-            ensure!((1..=MAX_SIZE).contains(&size), "{name} must be from 1 to 2^30, but is {size}");
+            config_json::check_size(name, size)?;
         }
         ensure!(
             hidden.is_multiple_of(heads),

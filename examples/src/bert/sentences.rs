@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::BertConfig;
 use crate::{
-    hub::{ModelFiles, parse_file},
+    hub::{ModelFiles, read_json},
     text::Tokenizer,
 };
 
@@ -36,7 +36,7 @@ impl SentenceTokenizer {
     /// The limit is `max_seq_length` if the model states one, and else its number of positions.
     pub fn load(files: &ModelFiles, config: &BertConfig) -> Result<Self> {
         let settings = match files.optional("sentence_bert_config.json")? {
-            Some(path) => parse_file(&path, |text| Ok(serde_json::from_str::<Settings>(text)?))?,
+            Some(path) => read_json::<Settings>(&path)?,
             None => Settings::default(),
         };
         let max_length = settings.max_seq_length.unwrap_or(usize::MAX).min(config.positions);

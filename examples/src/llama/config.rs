@@ -4,8 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// Far beyond any real model, and small enough that a product of two sizes cannot overflow.
-const MAX_SIZE: usize = 1 << 30;
+use crate::config_json;
 
 /// Everything about a model but its weights.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -96,10 +95,7 @@ enum OneOrMany {
 impl LlamaConfig {
     /// Reads the text of a `config.json`. What it leaves out defaults as in `transformers`.
     pub(super) fn from_hub_json(text: &str) -> Result<Self> {
-        let json: Value = serde_json::from_str(text)?;
-        let kind = &json["model_type"];
-        ensure!(kind.as_str() == Some("llama"), "model_type must be \"llama\", but is {kind}");
-        ensure!(json["quantization_config"].is_null(), "quantized models are not supported");
+        let json = config_json::parse(text, "llama")?;
         let hub: HubConfig = serde_json::from_value(json)?;
         let activation = hub.hidden_act.as_deref().unwrap_or("silu");
         ensure!(activation == "silu", "hidden_act must be \"silu\", but is {activation:?}");
@@ -143,7 +139,7 @@ impl LlamaConfig {
             ("head_dim", head_size),
             ("max_position_embeddings", self.context),
         ] {
-            ensure!((1..=MAX_SIZE).contains(&size), "{name} must be from 1 to 2^30, but is {size}");
+            config_json::check_size(name, size)?;
         }
         ensure!(
             heads.is_multiple_of(kv_heads),
