@@ -9,8 +9,9 @@ use std::{
 use anyhow::{Result, ensure};
 use burn_aten_cli::{device::DeviceArgs, exit};
 use burn_aten_examples::{
+    Ops, Precision, Tokenizer,
     hub::Hub,
-    llama::{Generation, Llama, LlamaConfig, Ops, Precision, Tokenizer},
+    llama::{Generation, Llama, LlamaConfig},
     sampling::Sampler,
 };
 use clap::Parser;
@@ -66,7 +67,7 @@ fn generate(args: &Args) -> Result<()> {
     // On flex our products read halves in place. Elsewhere each would widen its weight first.
     let keep_halves = args.device.device == "flex" && !args.f32;
     let precision = if keep_halves { Precision::Stored } else { Precision::F32 };
-    let model = Llama::load_for(&files, &config, args.ops, precision, &device)?;
+    let model = Llama::load(&files, &config, args.ops, precision, &device)?;
 
     let mut generation = Generation::new(&model, args.ops, &mut sampler, &prompt)?;
     let mut text = tokenizer.stream(&prompt);

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use burn::{module::Module, tensor::Device};
 use burn_aten_cli::{device::DeviceArgs, exit};
 use burn_aten_examples::{
-    llama::Ops,
+    Ops,
     training::{self, CountingAllocator, Recipe, Run},
 };
 use clap::Parser;

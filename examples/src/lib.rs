@@ -14,3 +14,5 @@ pub mod training;
 mod weights;
 
 pub use ops::Ops;
+pub use text::{TextStream, Tokenizer};
+pub use weights::Precision;

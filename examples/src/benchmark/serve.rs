@@ -15,7 +15,7 @@ use super::{
     protocol::{Job, Request},
     workload::Workload,
 };
-use crate::llama::Ops;
+use crate::Ops;
 
 /// Answers until standard input ends. An error is the last answer.
 pub fn serve(ops: Ops, stored: bool, device: &DeviceArgs) -> Result<()> {

@@ -12,9 +12,10 @@ use super::{
     protocol::{Job, Task, Weights},
 };
 use crate::{
+    Ops, Precision,
     bert::{Bert, BertConfig, FineTuning},
     hub::Hub,
-    llama::{Cache, Generation, Llama, LlamaConfig, Ops, Precision},
+    llama::{Cache, Generation, Llama, LlamaConfig},
     sampling::Sampler,
 };
 
@@ -49,7 +50,7 @@ impl Workload {
             // Every run must decode as many tokens, whatever they are.
             config.end_tokens.clear();
             let precision = if stored { Precision::Stored } else { Precision::F32 };
-            Llama::load_for(&files, &config, ops, precision, &device).map(Box::new)
+            Llama::load(&files, &config, ops, precision, &device).map(Box::new)
         };
         Ok(match job.task {
             Task::Embed => Self::Embed { model: Box::new(bert()?), ids, mask },

@@ -13,8 +13,4 @@ pub use config::{LlamaConfig, RopeScaling};
 pub use generation::Generation;
 pub use model::Llama;
 
-pub use crate::{
-    ops::Ops,
-    text::{TextStream, Tokenizer},
-    weights::Precision,
-};
+pub(crate) use crate::Ops;

@@ -12,10 +12,8 @@ use burn::{
 use burn_aten::nn::Linear;
 use rand::{SeedableRng, rngs::StdRng};
 
-use super::{
-    Cache, LlamaConfig, Ops, Precision, attention::Attention, cache::Seen, positions::Positions,
-};
-use crate::weights::Weights;
+use super::{Cache, LlamaConfig, Ops, attention::Attention, cache::Seen, positions::Positions};
+use crate::weights::{Precision, Weights};
 
 /// A decoder-only transformer with rotary positions, RMS norms and a SwiGLU layer in each block.
 #[derive(Module, Debug)]
@@ -31,7 +29,7 @@ pub struct Llama {
 
 impl Llama {
     /// An untrained model. A seed gives the same weights on every device.
-    pub fn random(config: &LlamaConfig, seed: u64, device: &Device) -> Self {
+    pub(crate) fn random(config: &LlamaConfig, seed: u64, device: &Device) -> Self {
         let mut rng = StdRng::seed_from_u64(seed);
         let mut source = |name: &str, shape: &[usize]| -> Result<TensorData> {
             let shape = shape.to_vec();

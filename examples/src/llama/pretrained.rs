@@ -3,11 +3,11 @@
 use anyhow::{Result, bail};
 use burn::tensor::Device;
 
-use super::{Llama, LlamaConfig, Ops, Precision};
+use super::{Llama, LlamaConfig, Ops};
 use crate::{
     hub::{ModelFiles, parse_file},
     safetensors::Safetensors,
-    weights::Weights,
+    weights::{Precision, Weights},
 };
 
 impl LlamaConfig {
@@ -18,14 +18,9 @@ impl LlamaConfig {
 }
 
 impl Llama {
-    /// Loads safetensors of any float type, whole or in shards, as f32 and for either [`Ops`].
-    pub fn load(files: &ModelFiles, config: &LlamaConfig, device: &Device) -> Result<Self> {
-        Self::load_for(files, config, Ops::Stock, Precision::F32, device)
-    }
-
-    /// As [`Llama::load`], with the weights laid out as is fastest for `ops`. A model that keeps
-    /// halves runs on [`Ops::Ours`] only.
-    pub fn load_for(
+    /// Loads safetensors of any float type, whole or in shards, laid out as is fastest for `ops`.
+    /// In f32 the model runs on either [`Ops`], and with halves on [`Ops::Ours`] only.
+    pub fn load(
         files: &ModelFiles,
         config: &LlamaConfig,
         ops: Ops,

@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use burn::tensor::Device;
 
 use super::{Recipe, Run};
-use crate::llama::Ops;
+use crate::Ops;
 
 /// These make the optimizer's state, start threads and compile kernels, and are not counted.
 const UNMEASURED_STEPS: u64 = 3;

@@ -12,7 +12,7 @@ pub struct Corpus {
 
 impl Corpus {
     /// Numbers the characters of `text` in their sorted order.
-    pub fn new(text: &str) -> Self {
+    pub(super) fn new(text: &str) -> Self {
         let alphabet: Vec<char> = text.chars().collect::<BTreeSet<_>>().into_iter().collect();
         let token = |character: char| alphabet.partition_point(|&other| other < character) as u32;
         let tokens = text.chars().map(token).collect();
@@ -20,7 +20,7 @@ impl Corpus {
     }
 
     /// The character of each token.
-    pub fn alphabet(&self) -> &[char] {
+    pub(super) fn alphabet(&self) -> &[char] {
         &self.alphabet
     }
 

@@ -18,7 +18,8 @@ pub use self::{
     trainer::{Step, Trainer},
 };
 use crate::{
-    llama::{Generation, Llama, LlamaConfig, Ops},
+    Ops,
+    llama::{Generation, Llama, LlamaConfig},
     sampling::Sampler,
 };
 

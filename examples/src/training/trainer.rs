@@ -7,7 +7,10 @@ use burn::{
     tensor::Tensor,
 };
 
-use crate::llama::{Cache, Llama, Ops};
+use crate::{
+    Ops,
+    llama::{Cache, Llama},
+};
 
 const MAX_GRADIENT_NORM: f64 = 1.0;
 

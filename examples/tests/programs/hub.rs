@@ -11,9 +11,10 @@ use std::{
 use anyhow::Result;
 use burn::tensor::Device;
 use burn_aten_examples::{
+    Ops, Precision,
     bert::{BertConfig, SentenceTokenizer},
     hub::Hub,
-    llama::{Llama, LlamaConfig, Ops},
+    llama::{Llama, LlamaConfig},
 };
 use tempfile::{TempDir, tempdir};
 
@@ -61,7 +62,7 @@ fn answer(mut stream: &TcpStream) {
 fn from_hub(endpoint: &str, cache: &TempDir, token: &str, id: &str) -> Result<Llama> {
     let (endpoint, token) = (Some(endpoint.to_owned()), Some(token.to_owned()));
     let files = Hub { endpoint, cache: cache.path().to_owned(), token }.open(id)?;
-    Llama::load(&files, &LlamaConfig::load(&files)?, &Device::flex())
+    Llama::load(&files, &LlamaConfig::load(&files)?, Ops::Ours, Precision::F32, &Device::flex())
 }
 
 #[test]

@@ -12,8 +12,9 @@ use burn::{
 };
 use burn_aten_cli::device;
 use burn_aten_examples::{
+    Ops, Precision, Tokenizer,
     hub::ModelFiles,
-    llama::{Cache, Generation, Llama, LlamaConfig, Ops, Precision, Tokenizer},
+    llama::{Cache, Generation, Llama, LlamaConfig},
     sampling::Sampler,
 };
 use serde::Deserialize;
@@ -38,14 +39,14 @@ pub fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name)
 }
 
-pub fn load(folder: &Path, device: &Device) -> Result<Llama> {
+fn load(folder: &Path, device: &Device) -> Result<Llama> {
     let files = ModelFiles::folder(folder);
-    Llama::load(&files, &LlamaConfig::load(&files)?, device)
+    Llama::load(&files, &LlamaConfig::load(&files)?, Ops::Stock, Precision::F32, device)
 }
 
 pub fn load_for(name: &str, ops: Ops, precision: Precision, device: &Device) -> Llama {
     let files = ModelFiles::folder(fixture(name));
-    Llama::load_for(&files, &LlamaConfig::load(&files).unwrap(), ops, precision, device).unwrap()
+    Llama::load(&files, &LlamaConfig::load(&files).unwrap(), ops, precision, device).unwrap()
 }
 
 /// Burn's products on CUDA may round their inputs to TF32.

@@ -6,7 +6,8 @@ use anyhow::Result;
 use burn::tensor::Device;
 use burn_aten_cli::device;
 use burn_aten_examples::{
-    llama::{LlamaConfig, Ops, Precision},
+    Ops, Precision,
+    llama::LlamaConfig,
     training::{self, CountingAllocator, Recipe, Run, Trainer},
 };
 use serde::Deserialize;
