@@ -1,5 +1,6 @@
 //! Trains a small [`Llama`] on the characters of a text.
 
+mod allocator;
 mod checkpoint;
 mod compare;
 mod corpus;
@@ -13,7 +14,8 @@ use burn_aten_cli::text_file;
 
 use self::checkpoint::{Checkpoints, Identity};
 pub use self::{
-    compare::{Cost, CountingAllocator, compare},
+    allocator::CountingAllocator,
+    compare::{Cost, compare},
     corpus::Corpus,
     trainer::{Step, Trainer},
 };
