@@ -19,13 +19,10 @@ use burn_aten_tests::on_every_cpu;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{
-    llama::{TIED, assert_refused, copy_of, cut_in_half, edit_json, fixture, ops_on, tolerance},
-    program,
+use super::common::{
+    BERT, TIED, assert_near, assert_refused, copy_of, cut_in_half, edit_json, fixture, ops_on,
+    program, tolerance,
 };
-
-/// Its `max_seq_length` is 12, and it has 20 positions.
-pub const BERT: &str = "tiny-bert";
 
 #[derive(Deserialize)]
 struct Expected {
@@ -56,16 +53,6 @@ fn tokenizer(folder: &Path) -> Result<SentenceTokenizer> {
     SentenceTokenizer::load(&files, &BertConfig::load(&files)?)
 }
 
-#[track_caller]
-fn assert_near(found: &[Vec<f32>], wanted: &[Vec<f32>], tolerance: f64, case: &str) {
-    let (found, wanted) = (found.concat(), wanted.concat());
-    assert_eq!(found.len(), wanted.len(), "{case}");
-    for (i, (found, wanted)) in found.iter().zip(&wanted).enumerate() {
-        let error = f64::from(found - wanted).abs();
-        assert!(error < tolerance, "{case}: value {i} is {found}, not {wanted}");
-    }
-}
-
 /// Runs the program on the fixture, with `input` as its standard input.
 fn embed(arguments: &[&str], input: &str) -> Output {
     let mut command = Command::new(program("embed"));
@@ -85,7 +72,12 @@ fn padded_embeddings_are_those_of_transformers() {
             let model = load(&fixture(BERT), ops, &device::open(name).unwrap()).unwrap();
             let found = model.embed_all(&expected.tokens()).unwrap();
             let case = format!("on {name} with {ops:?}");
-            assert_near(&found, &expected.embeddings, tolerance(name) / 10.0, &case);
+            assert_near(
+                &found.concat(),
+                &expected.embeddings.concat(),
+                tolerance(name) / 10.0,
+                &case,
+            );
         }
     }
 }
@@ -98,7 +90,7 @@ fn sentences_keep_their_order_across_batches() {
     let found = model.embed_all(&expected.tokens().repeat(30)).unwrap();
     assert_eq!(found.len(), 180);
     for some in found.chunks(expected.tokens.len()) {
-        assert_near(some, &expected.embeddings, 1e-4, "in two batches");
+        assert_near(&some.concat(), &expected.embeddings.concat(), 1e-4, "in two batches");
     }
 }
 
@@ -186,8 +178,8 @@ fn the_program_prints_json_and_says_what_it_cut() {
     let cosines: Vec<Vec<f32>> =
         all.iter().map(|a| all.iter().map(|b| dot(a, b)).collect()).collect();
     assert_eq!(json["sentences"], json!(expected.sentences));
-    assert_near(&rows("embeddings"), all, 1e-4, "embeddings");
-    assert_near(&rows("similarities"), &cosines, 1e-4, "similarities");
+    assert_near(&rows("embeddings").concat(), &all.concat(), 1e-4, "embeddings");
+    assert_near(&rows("similarities").concat(), &cosines.concat(), 1e-4, "similarities");
 }
 
 #[test]

@@ -2,13 +2,13 @@
 
 use std::{fs, path::Path, process::Command};
 
-use super::{llama::fixture, program};
+use super::common::{BERT, fixture, program};
 
 /// What it prints to standard output if it succeeds, and else to standard error.
 fn fine_tune(folder: &Path, arguments: &[&str]) -> Result<String, String> {
     let archive = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures/exports/bert.pt2");
     let mut command = Command::new(program("fine_tune"));
-    command.arg(archive).arg("--tokenizer").arg(fixture("tiny-bert")).args(["--max-tokens", "16"]);
+    command.arg(archive).arg("--tokenizer").arg(fixture(BERT)).args(["--max-tokens", "16"]);
     let output = command.args(arguments).current_dir(folder).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }

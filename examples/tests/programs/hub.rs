@@ -19,9 +19,8 @@ use burn_aten_examples::{
 use tempfile::{TempDir, tempdir};
 
 use super::{
-    bert::BERT,
-    llama::{UNTIED, assert_refused, expected, fixture, greedy},
-    program,
+    common::{BERT, UNTIED, assert_refused, fixture, program},
+    llama::{expected, greedy},
 };
 
 /// A hub on loopback whose models are the fixtures, for whoever has the token. The owner `full`

@@ -1,9 +1,6 @@
 //! The model of `generate` against `transformers`, and what it refuses.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::{fs, path::Path};
 
 use anyhow::Result;
 use burn::{
@@ -19,12 +16,12 @@ use burn_aten_examples::{
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tempfile::{TempDir, tempdir};
+use tempfile::tempdir;
 
-/// In f32, with a tied head.
-pub const TIED: &str = "tiny-llama";
-/// In two bf16 shards, with biases, its own head and Llama 3's rotary scaling.
-pub const UNTIED: &str = "tiny-llama-untied";
+use super::common::{
+    TIED, UNTIED, assert_near, assert_refused, copy_of, cut_in_half, edit_json, fixture, ops_on,
+    tolerance,
+};
 
 #[derive(Deserialize)]
 pub struct Expected {
@@ -33,10 +30,6 @@ pub struct Expected {
     logits: Vec<Vec<f32>>,
     pub continuation_ids: Vec<u32>,
     continuation: String,
-}
-
-pub fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name)
 }
 
 fn load(folder: &Path, device: &Device) -> Result<Llama> {
@@ -49,38 +42,8 @@ pub fn load_for(name: &str, ops: Ops, precision: Precision, device: &Device) -> 
     Llama::load(&files, &LlamaConfig::load(&files).unwrap(), ops, precision, device).unwrap()
 }
 
-/// Burn's products on CUDA may round their inputs to TF32.
-pub fn tolerance(device: &str) -> f64 {
-    if device == "cuda" { 5e-2 } else { 1e-3 }
-}
-
-pub fn assert_refused<T>(result: Result<T>, words: &str) {
-    let Err(error) = result else { panic!("accepted, instead of saying {words:?}") };
-    let message = format!("{error:#}");
-    assert!(message.contains(words), "{message:?} does not say {words:?}");
-}
-
-pub fn edit_json(path: &Path, key: &str, value: Value) {
-    let mut json: Value = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
-    json[key] = value;
-    fs::write(path, json.to_string()).unwrap();
-}
-
-pub fn cut_in_half(path: &Path) {
-    let bytes = fs::read(path).unwrap();
-    fs::write(path, &bytes[..bytes.len() / 2]).unwrap();
-}
-
 pub fn expected(name: &str) -> Expected {
     serde_json::from_slice(&fs::read(fixture(name).join("expected.json")).unwrap()).unwrap()
-}
-
-pub fn copy_of(name: &str) -> TempDir {
-    let copy = tempdir().unwrap();
-    for entry in fs::read_dir(fixture(name)).unwrap().map(Result::unwrap) {
-        fs::write(copy.path().join(entry.file_name()), fs::read(entry.path()).unwrap()).unwrap();
-    }
-    copy
 }
 
 fn with_config(key: &str, value: Value) -> Result<Llama> {
@@ -112,11 +75,6 @@ fn streamed(folder: &Path, prompt: &[u32], tokens: &[u32]) -> Vec<String> {
     pieces
 }
 
-/// Stock Burn tunes a kernel for each new shape, which takes minutes on software Vulkan.
-pub fn ops_on(device: &str) -> &'static [Ops] {
-    if device == "wgpu" { &[Ops::Ours] } else { &Ops::BOTH }
-}
-
 fn with_every_model(test: impl Fn(&str, &Llama, Ops, &Expected, f64)) {
     for device in device::compiled() {
         for name in [TIED, UNTIED] {
@@ -135,11 +93,7 @@ fn logits_are_those_of_transformers_with_and_without_the_cache() {
         let (ids, wanted) = (expected.prompt_ids.as_slice(), expected.logits.concat());
         for pieces in [vec![ids], vec![&ids[..7], &ids[7..8], &ids[8..]]] {
             let found = logits(model, ops, pieces).try_into_vec_as::<f32>().unwrap();
-            assert_eq!(found.len(), wanted.len(), "{case}");
-            for (i, (found, wanted)) in found.iter().zip(&wanted).enumerate() {
-                let error = f64::from(found - wanted).abs();
-                assert!(error < tolerance, "{case}: logit {i} is {found}, not {wanted}");
-            }
+            assert_near(&found, &wanted, tolerance, case);
         }
     });
 }

@@ -2,18 +2,8 @@
 
 mod bert;
 mod classifier;
+mod common;
 mod hub;
 mod llama;
 mod tools;
 mod training;
-
-use std::{env, path::PathBuf};
-
-/// The example of this name, which Cargo builds beside the tests.
-fn program(name: &str) -> PathBuf {
-    let tests = env::current_exe().unwrap();
-    let file = format!("{name}{}", env::consts::EXE_SUFFIX);
-    let program = tests.ancestors().nth(2).unwrap().join("examples").join(file);
-    assert!(program.exists(), "no {program:?}: cargo build --example {name}");
-    program
-}

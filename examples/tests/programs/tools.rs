@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use super::{llama::fixture, program};
+use super::common::{BERT, TIED, fixture, program};
 
 fn output(name: &str, arguments: &[&str]) -> String {
     let output = Command::new(program(name)).args(arguments).output().unwrap();
@@ -24,7 +24,7 @@ fn each_reaches_its_tool() {
 #[test]
 fn bench_models_times_and_checks_every_row() {
     let folder = tempfile::tempdir().unwrap();
-    let paths = [fixture("tiny-bert"), fixture("tiny-llama"), folder.path().join("report.json")];
+    let paths = [fixture(BERT), fixture(TIED), folder.path().join("report.json")];
     let [encoder, decoder, json] = paths.each_ref().map(|path| path.to_str().unwrap());
     let text = output(
         "bench_models",

@@ -15,8 +15,8 @@ use serde_json::json;
 use tempfile::{TempDir, tempdir};
 
 use super::{
-    llama::{TIED, assert_refused, cut_in_half, edit_json, fixture, load_for, ops_on, tolerance},
-    program,
+    common::{TIED, assert_refused, cut_in_half, edit_json, fixture, ops_on, program, tolerance},
+    llama::load_for,
 };
 
 #[derive(Deserialize)]
