@@ -132,7 +132,7 @@ def decoder(job: Job, device: str) -> Run:
     return prompt if job["task"] == "prompt" else decode
 
 
-def own_encoder(job: Job, device: str) -> Run:
+def built_in_encoder(job: Job, device: str) -> Run:
     """PyTorch's own transformer encoder, with the numbers that `encoder.rs` gives Burn's."""
     width, inner, heads, depth = (
         job["sizes"][key] for key in ("width", "inner", "heads", "layers")
@@ -284,9 +284,16 @@ def reply(answer: Any) -> None:
 
 def serve(device: str) -> None:
     job = json.loads(sys.stdin.readline())
-    models = {"embed": encoder, "train": encoder, "encode": own_encoder, "fit": own_encoder}
-    models["exported"] = exported
-    run = models.get(job["task"], decoder)(job, device)
+    loaders = {
+        "embed": encoder,
+        "train": encoder,
+        "prompt": decoder,
+        "decode": decoder,
+        "encode": built_in_encoder,
+        "fit": built_in_encoder,
+        "exported": exported,
+    }
+    run = loaders[job["task"]](job, device)
     reply(None)
     for line in sys.stdin:
         match json.loads(line):

@@ -9,7 +9,7 @@ pub struct Rule {
     pub what: &'static str,
     /// The runs whose outputs are compared.
     pub runs: usize,
-    /// The most by which a value may differ. Sums in another order explain a small part of it.
+    /// The most by which a value may differ. It is well above what sums in another order cause.
     pub tolerance: f64,
 }
 

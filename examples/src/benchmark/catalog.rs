@@ -18,7 +18,7 @@ const WHISPER: &str = "openai/whisper-tiny";
 
 const LEARNING_RATE: f64 = 2e-5;
 /// Burn's own encoder starts untrained. At this rate twenty steps move its loss far.
-const UNCHANGED_LEARNING_RATE: f64 = 1e-3;
+const BUILT_IN_LEARNING_RATE: f64 = 1e-3;
 /// BERT's id for padding.
 const PADDING: u32 = 0;
 
@@ -28,8 +28,11 @@ pub struct Case {
     model: String,
     /// The sentences, and the tokens in each.
     shape: [usize; 2],
+    /// The passes through the model that one run times.
     steps: usize,
+    /// Only for the framework's built-in encoder.
     sizes: Option<Sizes>,
+    /// Only for an exported model.
     export: Option<Kind>,
 }
 
@@ -49,7 +52,7 @@ pub fn cases(encoder: &str, decoder: &str, quick: bool, decorator: bool) -> Vec<
         true => Sizes { width: 16, inner: 32, heads: 2, layers: 1 },
         false => Sizes { width: 256, inner: 1024, heads: 4, layers: 4 },
     };
-    let unchanged = |task, what: &str, [batch, length]: [usize; 2]| Case {
+    let built_in = |task, what: &str, [batch, length]: [usize; 2]| Case {
         sizes: Some(sizes),
         ..case("burn::nn encoder", task, &format!("{what}, {batch} × {length}"), [batch, length], 1)
     };
@@ -63,11 +66,11 @@ pub fn cases(encoder: &str, decoder: &str, quick: bool, decorator: bool) -> Vec<
     ];
     if decorator {
         cases.extend([
-            unchanged(Task::Encode, "inference", wide),
-            unchanged(Task::Encode, "inference", deep),
-            unchanged(Task::Encode, "inference", [1, short / 2]),
-            unchanged(Task::Fit, "training step", wide),
-            unchanged(Task::Fit, "training step", deep),
+            built_in(Task::Encode, "inference", wide),
+            built_in(Task::Encode, "inference", deep),
+            built_in(Task::Encode, "inference", [1, short / 2]),
+            built_in(Task::Fit, "training step", wide),
+            built_in(Task::Fit, "training step", deep),
         ]);
     }
     cases
@@ -129,9 +132,10 @@ impl Case {
         let Self { task, shape: [batch, length], steps, sizes, .. } = *self;
         let export =
             self.export.map(|kind| Export { kind, folder: folder.into(), role: Role::Eager });
+        // These models need no files and no tokens. `ids` only tells them the shape of a batch.
         if sizes.is_some() || self.export == Some(Kind::Resnet) {
             let (model, files, mask) = Default::default();
-            let (ids, learning_rate) = (vec![vec![0; length]; batch], UNCHANGED_LEARNING_RATE);
+            let (ids, learning_rate) = (vec![vec![0; length]; batch], BUILT_IN_LEARNING_RATE);
             return Ok(Job { task, model, files, sizes, ids, mask, steps, learning_rate, export });
         }
         let model = Hub::from_env().open(&self.model)?;

@@ -13,7 +13,7 @@ use super::protocol::{Role, Task};
 
 pub const OURS: &str = "ours";
 pub const TORCH: &str = "PyTorch";
-pub const ONNX: &str = "ONNX Runtime";
+const ONNX: &str = "ONNX Runtime";
 pub const STOCK: &str = "stock";
 pub const DECORATED: &str = "decorated";
 
@@ -40,7 +40,7 @@ pub fn has_decorator(options: &Options) -> bool {
     cfg!(feature = "remote") && options.device.device == "flex"
 }
 
-/// Ours come first. The one after them is the reference, whose outputs the others must match.
+/// Ours come first. The first that is not ours is the reference, whose outputs all must match.
 pub fn contenders<'a>(
     options: &'a Options,
     torch: Option<&'a Torch>,
@@ -83,7 +83,7 @@ impl Contender<'_> {
     pub fn takes_part(&self, task: Task) -> bool {
         match self.column {
             _ if self.stored => task == Task::Decode,
-            OURS => !task.is_unchanged(),
+            OURS => !task.uses_built_in_encoder(),
             TORCH => true,
             ONNX => task == Task::Exported,
             _ => task != Task::Exported,

@@ -31,10 +31,11 @@ pub struct Entry {
     /// The most bytes in main memory before the model was loaded, and by the end of the last turn.
     pub memory_at_start: Option<u64>,
     pub peak_memory: Option<u64>,
-    /// With the row's reference.
+    /// How its outputs compare with those of the row's reference.
     pub agreement: Agreement,
-    /// Ours in decoding: what it reads, and the seconds for merely reading as many bytes.
+    /// In decoding on Burn, the weights that each token reads.
     pub weights: Option<Weights>,
+    /// For ours, the seconds that a plain read of as many bytes takes.
     pub read: Option<f64>,
     pub profile: Option<Profile>,
 }
@@ -46,7 +47,7 @@ pub struct Row {
     pub task: Task,
     /// The tokens of one run.
     pub tokens: usize,
-    /// Our weights are as stored, and the others' are f32.
+    /// Whether ours keeps its weights in the dtype of their file. The others always have f32.
     pub stored: bool,
     /// Whose outputs the others were held against.
     pub reference: &'static str,

@@ -19,7 +19,7 @@ pub enum Task {
     Prompt,
     /// Reads a prompt, which is not timed, and gives the greedy tokens that follow.
     Decode,
-    /// Gives the output of the framework's own transformer encoder.
+    /// Gives the output of the framework's built-in transformer encoder.
     Encode,
     /// Takes one step of AdamW on that encoder, and gives the loss before it.
     Fit,
@@ -28,20 +28,14 @@ pub enum Task {
 }
 
 impl Task {
-    /// Whether its model is the framework's own, which has no form with our functions.
-    pub fn is_unchanged(self) -> bool {
+    /// Whether its model is the encoder of `burn::nn` or `torch.nn`, which calls none of our
+    /// functions. Only the decorator brings it onto our kernels.
+    pub fn uses_built_in_encoder(self) -> bool {
         matches!(self, Self::Encode | Self::Fit)
     }
 }
 
-impl Job {
-    /// The same job, in which a Python worker has this role.
-    pub fn with_role(&self, role: Role) -> Self {
-        Self { export: self.export.clone().map(|export| Export { role, ..export }), ..self.clone() }
-    }
-}
-
-/// Those of the framework's own encoder.
+/// The sizes of the built-in encoder.
 #[derive(Clone, Copy, Deserialize, Serialize)]
 pub struct Sizes {
     pub width: usize,
@@ -51,6 +45,7 @@ pub struct Sizes {
     pub layers: usize,
 }
 
+/// The model and the inputs of one case, which are the same for every worker.
 #[derive(Clone, Deserialize, Serialize)]
 pub struct Job {
     pub task: Task,
@@ -58,7 +53,7 @@ pub struct Job {
     pub model: String,
     /// Its configuration and weights on this machine.
     pub files: Vec<PathBuf>,
-    /// For the framework's own encoder, which has no files, and takes only the shape of `ids`.
+    /// For the built-in encoder, which has no files, and takes only the shape of `ids`.
     pub sizes: Option<Sizes>,
     /// Sentences of one length.
     pub ids: Vec<Vec<u32>>,
@@ -68,6 +63,13 @@ pub struct Job {
     pub steps: usize,
     pub learning_rate: f64,
     pub export: Option<Export>,
+}
+
+impl Job {
+    /// The same job, in which a Python worker has this role.
+    pub fn with_role(&self, role: Role) -> Self {
+        Self { export: self.export.clone().map(|export| Export { role, ..export }), ..self.clone() }
+    }
 }
 
 /// A model that PyTorch exports, for itself and the others to run. It makes the inputs too.
@@ -94,7 +96,9 @@ pub enum Kind {
 pub enum Role {
     /// Write the files, and end.
     Exporter,
+    /// Run the model itself, in PyTorch.
     Eager,
+    /// Run `model.onnx`.
     OnnxRuntime,
 }
 

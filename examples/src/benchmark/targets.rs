@@ -44,6 +44,7 @@ const EXPORT_TARGETS: &[(&str, &[Task], Goal, Figure)] =
         over_torch(row).filter(|_| !row.label.contains("ResNet"))
     })];
 
+/// A run of up to this many tokens shows the cost of hosting, more than the speed of the kernels.
 const FEW_TOKENS: usize = 16;
 
 fn over_torch(row: &Row) -> Option<f64> {
@@ -62,7 +63,7 @@ pub fn judge(rows: &[Row]) -> Vec<Verdict> {
             rows.filter_map(|row| Some((figure(row)?, row.label.as_str()))).collect(),
         )
     };
-    let has_decorator = rows.iter().any(|row| row.task.is_unchanged());
+    let has_decorator = rows.iter().any(|row| row.task.uses_built_in_encoder());
     let has_exports = rows.iter().any(|row| row.task == Exported);
     let decorator = DECORATOR_TARGETS.iter().filter(|_| has_decorator);
     let exports = EXPORT_TARGETS.iter().filter(|_| has_exports);

@@ -33,33 +33,40 @@ pub enum Workload {
 impl Workload {
     pub fn load(job: &Job, ops: Ops, stored: bool, device: Device) -> Result<Self> {
         let shape = [job.ids.len(), job.ids.first().map_or(0, Vec::len)];
-        match job.task {
-            Task::Encode => return Ok(Self::Encode(Encoder::new(job, shape, device)?.into())),
-            Task::Fit => return Ok(Self::Fit(Encoder::new(job, shape, device)?.into())),
-            Task::Exported => return Exported::load(job, &device).map(Self::Exported),
-            _ => {}
-        }
-        let files = Hub::from_env().open(&job.model)?;
-        let ids = TensorData::new(job.ids.concat(), shape).convert::<i32>();
-        let ids = Tensor::<2, Int>::from_data(ids, &device);
-        let mask = Tensor::<2, Bool>::from_data(TensorData::new(job.mask.concat(), shape), &device);
-
-        let bert = || Bert::load(&files, &BertConfig::load(&files)?, ops, &device);
-        let llama = || {
+        let ids = || {
+            let ids = TensorData::new(job.ids.concat(), shape).convert::<i32>();
+            Tensor::<2, Int>::from_data(ids, &device)
+        };
+        let mask =
+            || Tensor::<2, Bool>::from_data(TensorData::new(job.mask.concat(), shape), &device);
+        let bert = || -> Result<Bert> {
+            let files = Hub::from_env().open(&job.model)?;
+            Bert::load(&files, &BertConfig::load(&files)?, ops, &device)
+        };
+        let llama = || -> Result<Box<Llama>> {
+            let files = Hub::from_env().open(&job.model)?;
             let mut config = LlamaConfig::load(&files)?;
             // Every run must decode as many tokens, whatever they are.
             config.end_tokens.clear();
             let precision = if stored { Precision::Stored } else { Precision::F32 };
             Llama::load(&files, &config, ops, precision, &device).map(Box::new)
         };
+        let encoder = || Encoder::new(job, shape, device.clone()).map(Box::new);
         Ok(match job.task {
-            Task::Embed => Self::Embed { model: Box::new(bert()?), ids, mask },
-            Task::Train => {
-                let tuning = Box::new(FineTuning::new(bert()?));
-                Self::Train { tuning, ids, mask, rate: job.learning_rate }
+            Task::Embed => Self::Embed { ids: ids(), mask: mask(), model: Box::new(bert()?) },
+            Task::Train => Self::Train {
+                ids: ids(),
+                mask: mask(),
+                tuning: Box::new(FineTuning::new(bert()?)),
+                rate: job.learning_rate,
+            },
+            Task::Prompt => Self::Prompt { ids: ids(), model: llama()?, ops },
+            Task::Decode => {
+                Self::Decode { model: llama()?, ops, prompt: job.ids.concat(), steps: job.steps }
             }
-            Task::Prompt => Self::Prompt { model: llama()?, ops, ids },
-            _ => Self::Decode { model: llama()?, ops, prompt: job.ids.concat(), steps: job.steps },
+            Task::Encode => Self::Encode(encoder()?),
+            Task::Fit => Self::Fit(encoder()?),
+            Task::Exported => Self::Exported(Exported::load(job, &device)?),
         })
     }
 
