@@ -41,7 +41,7 @@ struct Args {
     /// Whose operators the model runs on
     #[arg(long, value_enum, default_value_t = Ops::Ours)]
     ops: Ops,
-    /// Widen half-precision weights to f32, as is done anyway off flex and with --ops stock
+    /// Widen half-precision weights to f32. Devices other than flex, and --ops stock, always do
     #[arg(long)]
     f32: bool,
     #[command(flatten)]

@@ -2,7 +2,7 @@
 //!
 //! ```sh
 //! cargo run --release --features remote --example serve
-//! cargo run --release --features remote --example generate -- --device ws://127.0.0.1:3000
+//! cargo run --release --features remote --example generate -- --device ws://127.0.0.1:3000 --prompt Hi
 //! ```
 
 use std::process::ExitCode;

@@ -4,7 +4,7 @@ use burn::tensor::Tensor;
 
 use super::Ops;
 
-/// Our side makes room for this many tokens at a time, so that few tokens cause a copy.
+/// With [`Ops::Ours`] a tensor grows by this many tokens at a time, so most tokens cause no copy.
 const ROOM: usize = 128;
 
 /// What a model remembers of the tokens that it has been given. It serves one choice of [`Ops`].

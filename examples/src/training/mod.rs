@@ -34,8 +34,8 @@ const SAMPLE_TEMPERATURE: f64 = 0.6;
 
 /// The text of a file to learn, without a byte-order mark and with `\n` at the end of each line.
 ///
-/// The first release learnt the mark and each `\r` as characters. To go on from such a `checkpoint`,
-/// they are kept.
+/// A released version of `train` kept the mark and each `\r` as characters. If `checkpoint` was
+/// trained on the text in that form, it is returned in that form, so that the run can resume.
 pub fn read_text(path: &Path, checkpoint: Option<&Path>) -> Result<String> {
     if let Some(folder) = checkpoint
         && let Ok(verbatim) = fs::read_to_string(path)
@@ -128,6 +128,7 @@ impl<'a> Run<'a> {
         let Recipe { corpus, config, batch, seed } = self.recipe;
         let number = self.steps + 1;
         let windows = corpus.windows(*seed, number, *batch, config.context + 1);
+        // The rate rises in a line during the warm-up, and then falls as one over the square root.
         let progress = number as f64 / WARM_UP_STEPS;
         let rate = PEAK_RATE * progress.min(progress.sqrt().recip());
         let Step { loss, gradient_norm } = self.trainer.step(&windows, rate)?;
