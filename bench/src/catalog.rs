@@ -6,8 +6,9 @@ type Call = (Op, &'static [usize]);
 
 const SQUARE: &[usize] = &[4096, 4096];
 const IMAGES: &[usize] = &[64, 64, 56, 56];
-/// A GPU's cache and its launch cost are lost in a tensor of this size.
+/// A GPU's inputs have at least this size, so that neither its cache nor the cost of a launch counts.
 const GPU_BYTES: usize = 256 << 20;
+/// The most elements of an input under `--quick`.
 const QUICK_ELEMENTS: usize = 1 << 14;
 
 /// The rows for a CPU or a GPU. Rows with the same input are adjacent, so it is made once.
@@ -139,7 +140,7 @@ fn scaling() -> Vec<Row> {
     group(&[81_920, 4096], calls, |row| row.class = Class::Scaling)
 }
 
-/// Lengthens the first dim that is longer than 1, by an odd factor if it is odd.
+/// Brings a row up to `GPU_BYTES` along its first dim that is longer than 1. An odd dim stays odd.
 fn grow(row: &mut Row) {
     let factor = GPU_BYTES.div_ceil(row.elements() * row.dtype.dtype().size());
     if let Some(size) = row.shape.iter_mut().find(|size| **size > 1) {

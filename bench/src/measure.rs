@@ -27,7 +27,8 @@ pub struct Times {
     pub torch: Option<f64>,
     pub torch_kept_memory: Option<f64>,
     pub torch_huge_pages: Option<f64>,
-    /// The limits, each for as many bytes in all as the row reads and writes.
+    /// This and the next three are the limits: the time that memory alone takes to move as many
+    /// bytes as the row reads and writes.
     pub read: Option<f64>,
     pub copy_into_used: Option<f64>,
     pub copy_into_fresh: Option<f64>,
@@ -62,6 +63,7 @@ impl Measurement {
         Some(self.seconds.stock? / self.seconds.ours?)
     }
 
+    /// The time of the fastest plain read or copy of the row's bytes.
     pub fn limit(&self) -> Option<f64> {
         let Times { read, copy_into_used, copy_into_fresh, device_copy, .. } = self.seconds;
         [read, copy_into_used, copy_into_fresh, device_copy].into_iter().flatten().reduce(f64::min)
@@ -71,6 +73,7 @@ impl Measurement {
         Some(self.limit()? / self.seconds.ours?)
     }
 
+    /// How many times as long ten times the elements take.
     pub fn growth(&self) -> Option<f64> {
         Some(self.seconds.ours? / self.seconds.tenth?)
     }
@@ -103,7 +106,8 @@ impl Bench {
     fn measure_rank<const D: usize>(&mut self, row: &Row) -> Result<Measurement> {
         let (pace, queue) = (self.pace, (!self.immediate).then_some(&self.device));
         let scaling = row.class == Class::Scaling;
-        // The larger size of a scaling row is beyond the pool, so neither size gets it.
+        // The pool cannot hold the outputs of a scaling row. It is turned off, or else it would
+        // speed up only the run on a tenth of the elements.
         let limit = pool::limit();
         if scaling {
             pool::set_limit(0);
@@ -123,11 +127,16 @@ impl Bench {
             .map(|worker| worker.ask(json!({ "reference": null })))
             .transpose()?;
         let wrong = reference.as_ref().and_then(|want| difference(row, &samples, want));
-        let of_stock = (self.stock && !scaling)
-            .then(|| catch_unwind(AssertUnwindSafe(|| stock().samples().ok())).ok().flatten());
+        let with_stock = self.stock && !scaling;
+        // If stock Burn panics or fails on this row, it has no samples and is not timed.
+        let stock_samples = if with_stock {
+            catch_unwind(AssertUnwindSafe(|| stock().samples().ok())).ok().flatten()
+        } else {
+            None
+        };
         let want = reference.as_ref().unwrap_or(&samples);
-        let stock_differs = (of_stock.as_ref())
-            .is_some_and(|got| got.as_ref().is_none_or(|got| difference(row, got, want).is_some()));
+        let stock_differs = with_stock
+            && stock_samples.as_ref().is_none_or(|got| difference(row, got, want).is_some());
 
         let mut seconds = Times::default();
         let mut race = Race::default();
@@ -168,7 +177,7 @@ impl Bench {
         for (worker, best) in workers.iter_mut().zip(places) {
             race.enter(best, move || worker.ask(json!({ "turn": pace })));
         }
-        if of_stock.flatten().is_some() {
+        if stock_samples.is_some() {
             race.enter(&mut seconds.stock, move || pace.turn(queue, stock));
         }
         race.run(pace.rounds, pace.allowance)?;

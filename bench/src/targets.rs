@@ -76,8 +76,9 @@ const GPU: &[(&str, Goal, Figure)] = &[
     ("against stock Burn, geometric mean", MeanAtLeast(2.0), over_stock),
 ];
 
-/// Whether a row counts in the comparisons: the time of the others is that of the call alone.
-pub(crate) fn is_bulk(m: &Measurement) -> bool {
+/// Whether a row counts in the means and the worst rows. Views and tiny tensors do not: their time
+/// is the overhead of a call, which has its own target.
+fn is_bulk(m: &Measurement) -> bool {
     matches!(m.row.class, Class::Large | Class::InCache)
 }
 

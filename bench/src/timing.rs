@@ -25,10 +25,10 @@ impl Pace {
     pub const CPU: Self =
         Self { rounds: 4, turn: 0.02, long_turn: 0.06, batch: 1e-4, allowance: 0.4 };
     /// For a device whose wait at the end of a batch is long.
-    pub const GPU: Self =
+    pub(crate) const GPU: Self =
         Self { rounds: 2, turn: 0.04, long_turn: 0.2, batch: 0.01, allowance: 0.4 };
     /// A single call.
-    pub const QUICK: Self =
+    pub(crate) const QUICK: Self =
         Self { rounds: 1, turn: 0.0, long_turn: 0.0, batch: 0.0, allowance: 0.4 };
 
     /// The best time per call in one turn. On a `queue`, results live until their work is handed

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-/// Some drivers keep a thread busy for good, so the wait for rest has an end.
+/// The longest wait for a worker's threads to go idle. Some drivers keep a thread busy for good.
 const LONGEST_WAIT: Duration = Duration::from_millis(300);
 
 /// A running worker. Dropping it ends the process.
