@@ -17,7 +17,7 @@ use std::{
 };
 
 use burn::tensor::{DType, Device, Tensor, TensorData};
-use burn_aten::Kind;
+use burn_aten::{Error, ErrorKind, Kind};
 use burn_aten_cli::device;
 
 /// Runs `test` on each device under test, with its name. A device that is absent fails the test.
@@ -118,4 +118,11 @@ pub fn assert_is<const D: usize, K: Kind>(x: Tensor<D, K>, shape: [usize; D], wa
         got.len() == want.len() && got.iter().zip(want).all(near),
         "want {want:?}, got {got:?}"
     );
+}
+
+/// Asserts that a call was refused for lack of memory.
+#[track_caller]
+pub fn assert_out_of_memory<T>(result: Result<T, Error>) {
+    let Err(refusal) = result else { panic!("it was accepted") };
+    assert!(matches!(refusal.kind(), ErrorKind::OutOfMemory { .. }), "{refusal}");
 }

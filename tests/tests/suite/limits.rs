@@ -5,7 +5,7 @@ use burn_aten::{
     self as aten, Error, ErrorKind, KeepDim, MAX_PIECES, checked,
     registry::{AnyTensor, Registry, Value},
 };
-use burn_aten_tests::{assert_is, counting, on_every_device};
+use burn_aten_tests::{assert_is, assert_out_of_memory, counting, on_every_device};
 
 const HUGE: i64 = 1 << 62;
 
@@ -56,8 +56,7 @@ fn a_view_may_be_larger_than_memory_but_a_result_may_not() {
         checked::softmax(vast.clone(), 0),
         checked::amax(vast.clone(), &[1], KeepDim),
     ] {
-        let refusal = result.map(drop).unwrap_err();
-        assert!(matches!(refusal.kind(), ErrorKind::OutOfMemory { .. }), "{refusal}");
+        assert_out_of_memory(result);
     }
     assert_too_large(checked::split(vast, 1, 0));
 }
@@ -73,8 +72,7 @@ fn attention_refuses_scratch_memory_that_it_cannot_have() {
             one.clone(),
             Default::default(),
         );
-        let refusal = result.map(drop).unwrap_err();
-        assert!(matches!(refusal.kind(), ErrorKind::OutOfMemory { .. }), "{refusal}");
+        assert_out_of_memory(result);
     }
 }
 
@@ -91,8 +89,7 @@ fn a_gradient_larger_than_memory_is_refused() {
         let repeated = call("expand", vec![leaf.clone().into(), vec![Value::Int(len)].into()]);
         call("amax", vec![repeated.into(), Value::Int(0), true.into()]).weighted_grad(one(), &leaf)
     };
-    let refusal = gradient(1 << 56).unwrap_err();
-    assert!(matches!(refusal.kind(), ErrorKind::OutOfMemory { .. }), "{refusal}");
+    assert_out_of_memory(gradient(1 << 56));
     assert_is::<1, Float>(gradient(4).unwrap().into_tensor().unwrap(), [1], &[1.]);
 }
 

@@ -1,8 +1,8 @@
 //! The pool of freed outputs. A process has one, so each test runs alone.
 
 use burn::tensor::{Device, Tensor};
-use burn_aten::{self as aten, ErrorKind, checked, pool};
-use burn_aten_tests::{alone, values};
+use burn_aten::{self as aten, checked, pool};
+use burn_aten_tests::{alone, assert_out_of_memory, values};
 
 const KIB: usize = 1024;
 
@@ -75,8 +75,7 @@ fn it_gives_up_its_memory_before_a_refusal() {
     alone(|| {
         drop(output(256 * KIB, 1.0));
         let vast: Tensor<1> = aten::expand(Tensor::<1>::ones([1], &Device::flex()), [1i64 << 56]);
-        let refusal = checked::tanh(vast).map(drop).unwrap_err();
-        assert!(matches!(refusal.kind(), ErrorKind::OutOfMemory { .. }), "{refusal}");
+        assert_out_of_memory(checked::tanh(vast));
         assert_eq!(pool::held(), 0);
     });
 }

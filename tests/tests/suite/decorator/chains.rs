@@ -22,10 +22,10 @@ use burn_aten::{
     decorator::{Counters, counters},
     host::decorate,
 };
-use burn_aten_cli::device::{compiled, is_local_cpu, open};
+use burn_aten_cli::device::{is_local_cpu, open};
 use burn_aten_tests::alone;
 
-use super::{assert_near, scattered};
+use super::{assert_near, inner_devices, scattered};
 
 const SHAPE: [usize; 3] = [2, 6, 8];
 
@@ -299,7 +299,7 @@ fn a_gpu_keeps_its_products_and_its_element_wise_work() {
         linear(softmax(x, 2))
     };
     alone(|| {
-        for inner in compiled().into_iter().filter(|&name| name != "decorated") {
+        for inner in inner_devices() {
             let calls = compare("layers", layers, inner, Mode::Training, DType::F32);
             for rule in ["rms_norm", "layer_norm", "softmax"] {
                 let backward = calls.matched(&format!("{rule}_backward"));

@@ -10,10 +10,10 @@ use burn_aten::{
     decorator::counters,
     host::{ServeOptions, connect, decorate, serve},
 };
-use burn_aten_cli::device::{compiled, is_local_cpu, open};
+use burn_aten_cli::device::{is_local_cpu, open};
 use burn_aten_tests::{alone, assert_is, counting};
 
-use super::assert_same;
+use super::{assert_same, inner_devices};
 
 fn loopback() -> ServeOptions {
     ServeOptions::new((Ipv4Addr::LOCALHOST, 0).into())
@@ -21,7 +21,7 @@ fn loopback() -> ServeOptions {
 
 #[test]
 fn every_local_device_can_be_decorated() {
-    for name in compiled().into_iter().filter(|&name| name != "decorated") {
+    for name in inner_devices() {
         let before = counters();
         let hosted = decorate(&open(name).unwrap()).unwrap();
         let x = Tensor::<2>::from_floats([[1.0, 3.0]], &hosted.device()).log();
@@ -48,7 +48,7 @@ fn indices_of_integers_combine_with_other_integers() {
 
 #[test]
 fn burns_other_operators_take_our_views() {
-    for name in compiled().into_iter().filter(|name| is_local_cpu(name)) {
+    for name in inner_devices().filter(|name| is_local_cpu(name)) {
         let inner = open(name).unwrap();
         let hosted = decorate(&inner).unwrap();
         let device = hosted.device();

@@ -9,6 +9,12 @@ mod moves;
 mod random_graphs;
 
 use burn::tensor::TensorData;
+use burn_aten_cli::device::compiled;
+
+/// The names of the devices of this build that can be decorated.
+fn inner_devices() -> impl Iterator<Item = &'static str> {
+    compiled().into_iter().filter(|&name| name != "decorated")
+}
 
 /// Distinct values of both signs, in no order.
 fn scattered(shape: &[usize]) -> TensorData {

@@ -7,8 +7,10 @@ use burn::{
     prelude::*,
 };
 use burn_aten::host::{ServeOptions, Server, connect, decorate, serve};
-use burn_aten_cli::device::{compiled, open};
+use burn_aten_cli::device::open;
 use burn_aten_tests::{alone, assert_is, counting};
+
+use super::inner_devices;
 
 fn address_of(x: Tensor<1>) -> *const u8 {
     match x.into_dispatch().kind {
@@ -29,7 +31,7 @@ fn a_tensor_moves_in_and_out_in_its_own_buffer() {
 
 #[test]
 fn every_kind_moves_on_every_device_and_a_clone_keeps_its_values() {
-    for inner in compiled().into_iter().filter(|&name| name != "decorated") {
+    for inner in inner_devices() {
         let inner = open(inner).unwrap();
         let hosted = decorate(&inner).unwrap();
         let x = counting([2, 2], &inner).transpose();

@@ -17,7 +17,7 @@ use burn_aten::{
     },
     ErrorKind, KeepDim, checked,
 };
-use burn_aten_tests::assert_is;
+use burn_aten_tests::{assert_is, assert_out_of_memory};
 use burn_backend::ops::FloatTensorOps;
 use burn_cubecl::{CubeBackend, ops::into_data_sync};
 
@@ -128,8 +128,7 @@ fn under_fusion_the_refusal_comes_from_the_call_itself() {
         checked::amax(vast.clone(), &[1], KeepDim),
         checked::softmax_as(checked::narrow(vast.clone(), 1, 0, 1).unwrap(), 0, FloatDType::F16),
     ] {
-        let refusal = result.map(drop).unwrap_err();
-        assert!(matches!(refusal.kind(), ErrorKind::OutOfMemory { .. }), "{refusal}");
+        assert_out_of_memory(result);
     }
     // Nothing was left in the stream, and a small part of the view is still a tensor.
     let part = checked::narrow(checked::t(vast).unwrap(), 1, 5, 2).unwrap();
