@@ -9,7 +9,10 @@ use burn::tensor::Device;
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::{Value as Json, json};
 
-use super::*;
+use super::{
+    editing::{edited, entries_of, zipped},
+    *,
+};
 
 const WEIGHTS: &str = "model_weights_config.json";
 

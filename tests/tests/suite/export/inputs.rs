@@ -4,7 +4,7 @@ use burn::tensor::{DType, Device, TensorData};
 use burn_aten::registry;
 use serde_json::json;
 
-use super::*;
+use super::{editing::edited, *};
 
 fn ones(shape: &[usize], dtype: DType) -> Value {
     let data = TensorData::new(vec![1i64; shape.iter().product()], shape.to_vec());
