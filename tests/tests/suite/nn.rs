@@ -166,6 +166,7 @@ fn linear_takes_a_quantized_weight_as_burns_does() {
     let weight = Tensor::from_data([[127.0, 1.0, -2.0, 0.0], [3.0, -4.0, 5.0, -127.0]], device);
     layer.weight = Param::from_tensor(weight).map(|x| x.quantize_dynamic(&Default::default()));
     let y = layer.forward(Tensor::<2>::from_data([[1.0, 2.0]], device));
+    assert_eq!(y.dims(), [1, 4]);
     // Eight bits move each weight by half a step at most, and the input's sum is 3.
     let errors = values(y).into_iter().zip([133.0, -7.0, 8.0, -254.0]).map(|(y, exact)| y - exact);
     assert!(errors.map(f64::abs).all(|error| error <= 1.5));

@@ -229,6 +229,7 @@ fn random_graphs_give_what_the_plain_device_gives() {
             let (expected, found) = (run(seed, Device::flex()), run(seed, decorated.clone()));
             assert_eq!(found.len(), expected.len(), "seed {seed}");
             for (result, (found, expected)) in found.iter().zip(&expected).enumerate() {
+                assert_eq!(found.shape(), expected.shape(), "seed {seed}, result {result}");
                 let tolerance = if expected.dtype() == DType::F64 { 1e-6 } else { 2e-3 };
                 let size = expected
                     .iter::<f64>()

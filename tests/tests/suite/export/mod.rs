@@ -99,6 +99,7 @@ fn numbers(x: AnyTensor) -> Vec<f64> {
 #[track_caller]
 fn assert_close(got: &[f64], want: &[f64], what: &str) {
     let allowed = 2e-6 + 5e-5 * want.iter().fold(0.0, |most: f64, value| most.max(value.abs()));
+    assert!(allowed.is_finite(), "{what}: an infinity in {want:?} would let anything pass");
     let is_close = |(got, want): (&f64, &f64)| (got - want).abs() <= allowed;
     assert!(
         got.len() == want.len() && got.iter().zip(want).all(is_close),

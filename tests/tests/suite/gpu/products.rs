@@ -59,7 +59,9 @@ fn products_and_attention_follow_their_reference() {
     let plain = |shape: &[usize]| Problem::plain(shape, &[2]);
     let halves =
         Problem { dtype: DType::F16, arrangement: Arrangement::Broadcast, ..plain(&[2, 6, 8]) };
-    let halves = cases(halves).filter(|case| matches!(case.call, Call::Matmul(_)));
+    let halves: Vec<Case> =
+        cases(halves).filter(|case| matches!(case.call, Call::Matmul(_))).collect();
+    assert!(!halves.is_empty(), "no product is left to Burn's kernels");
     for case in cases(plain(&[2, 6, 8])).chain(halves).chain(cases(plain(&[2, 0, 8]))) {
         let results = CubeBackend::call(&case.call, case.inputs.iter().map(upload).collect(), None);
         let outputs: Vec<_> = results.unwrap().into_iter().map(download).collect();
