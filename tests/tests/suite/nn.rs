@@ -65,7 +65,7 @@ fn saved(module: impl Module) -> ModuleRecord {
     ModuleRecord::from_bytes(module.into_record().into_bytes().unwrap()).unwrap()
 }
 
-/// Reads the file that Burn's configuration would write.
+/// Our configuration, read from the JSON that Burn's would write.
 fn read<Ours: Config>(config: &impl Config) -> Ours {
     Ours::load_binary(burn::config::config_to_json(config).as_bytes()).unwrap()
 }

@@ -6,7 +6,7 @@ use burn_aten_tests::{assert_is, on_every_cpu, on_every_device, scattered, value
 
 use crate::catalog::Operator;
 
-/// Each keeps the shape.
+/// Ours, each of which keeps the shape.
 const OURS: [(&str, Operator); 4] = [
     ("tanh", aten::tanh),
     ("transposed sigmoid", |x| {
@@ -18,7 +18,7 @@ const OURS: [(&str, Operator); 4] = [
     ("gradient of mean", |x| gradient(x, |x| aten::mean(x, &[1], KeepDim))),
 ];
 
-/// Most write over their input, if they have its last handle.
+/// Burn's operators. Most write over their input, if they have its last handle.
 const BURNS: [(&str, Operator); 8] = [
     ("add_scalar", |x| x.add_scalar(1.5)),
     ("exp", |x| x.exp()),

@@ -42,6 +42,7 @@ impl ModuleMapper for Scattered {
     }
 }
 
+/// A module on the device of `x` and in its dtype, with the same parameters on every device.
 fn like<M: Module>(x: &Tensor<3>, init: impl FnOnce(&Device) -> M) -> M {
     init(&x.device()).map(&mut Scattered(x.dtype()))
 }
@@ -164,7 +165,8 @@ fn normalizations() {
         check("RmsNorm", rms, &["rms_norm"], &["rms_norm", "rms_norm_backward"]);
         let layer: Forward = |x| flat(like(&x, |d| LayerNormConfig::new(8).init(d)).forward(x));
         check("LayerNorm", layer, &[], &["layer_norm", "layer_norm_backward"]);
-        // Like a next layer, the flip needs the result before the weight's gradient needs a part of it.
+        // The flip stands for a next layer. It has the whole chain computed before the weight's
+        // gradient asks for one of the chain's intermediate results.
         let group: Forward =
             |x| flat(like(&x, |d| GroupNormConfig::new(3, 6).init(d)).forward(x).flip([0]));
         check("GroupNorm", group, &["group_norm"], &["group_norm", "layer_norm_backward"]);
@@ -230,7 +232,7 @@ fn training_computes_a_gelu_again_and_does_not_hold_it() {
     });
 }
 
-/// With this many of its two masks.
+/// Multi-head attention with no mask (0), a padding mask (1), or that and a causal one (2).
 fn heads<const MASKS: usize>(x: Tensor<3>) -> Tensor<1> {
     let device = x.device();
     let layer = like(&x, |d| MultiHeadAttentionConfig::new(8, 2).with_dropout(0.0).init(d));

@@ -27,7 +27,8 @@ fn devices() -> [Device; 2] {
 }
 
 /// Compares `forward` without autodiff, then with it, together with its input's gradient.
-/// Its state is made on the plain device and moved to the other.
+/// `make` gives what `forward` needs, such as a module, on the plain device. `moved` takes that to
+/// the decorated one.
 fn compare<S, const D: usize, const R: usize>(
     name: &str,
     shape: [usize; D],

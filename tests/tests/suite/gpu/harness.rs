@@ -40,7 +40,7 @@ pub fn client() -> Client {
     gpu().client()
 }
 
-/// Those of `dtypes` that the GPU has. It is said of the others that they are not run.
+/// Those of `dtypes` that the GPU has. The others are reported as not run.
 pub fn supported<const N: usize>(dtypes: [DType; N]) -> Vec<DType> {
     let has = |&dtype: &DType| buffer_size(&client(), &Spec::new(&[1], dtype)).is_ok();
     let (present, absent): (Vec<_>, Vec<_>) = dtypes.into_iter().partition(has);
@@ -160,7 +160,7 @@ fn reshaped_for(sample: &Sample, x: &Host) -> Host {
     x
 }
 
-/// Whether a case folds its lanes.
+/// Whether a case reduces its lanes, as a softmax does, and is not merely element-wise.
 pub fn folds(case: &Case) -> bool {
     use Traversal::{Partial, Resident, Streamed};
     let launches = plan(&Limits::WEBGPU, case).launches;

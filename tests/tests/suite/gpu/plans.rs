@@ -54,7 +54,7 @@ fn every_plan_folds_with_planes_and_without() {
         (columns(40, 7), Traversal::Streamed, 2, 4, false),
         (columns(8, 300), Traversal::Partial, 16, 4, false),
     ];
-    for (half, limits) in [true, false].map(tiny_limits).into_iter().enumerate() {
+    for (pass, limits) in [true, false].map(tiny_limits).into_iter().enumerate() {
         for (at, (x, traversal, team, lanes, cached)) in cases.iter().enumerate() {
             let launch = plan(&limits, &softmax(x.clone())).launches.remove(0);
             let program = launch.program;
@@ -68,8 +68,9 @@ fn every_plan_folds_with_planes_and_without() {
                 ),
                 (*traversal, *team, *lanes, *cached, limits.plane)
             );
-            // Each operator meets every other plan, with planes and without in turn.
-            check(&limits, some_folds(x).into_iter().skip((2 * half + at) % 4).step_by(4));
+            // Compiling is slow, so each plan gets a quarter of the operators. The start shifts: an
+            // operator runs under a quarter of the plans with planes, and under another without.
+            check(&limits, some_folds(x).into_iter().skip((2 * pass + at) % 4).step_by(4));
         }
     }
 }

@@ -73,7 +73,7 @@ fn equal_logits_get_equal_probabilities() {
 
 #[test]
 fn a_repeated_infinity_past_the_end_of_a_lane_does_not_count() {
-    // The last chunk stands in for those that a unit lacks.
+    // A unit whose share of a lane ends early loads the last chunk again, and must leave it out.
     let mut row = [0.5; 36];
     row[35] = INF;
     let x = matrix(&[row; 4], DType::F32);
