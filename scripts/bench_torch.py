@@ -109,7 +109,7 @@ def forward(row: Row, inputs: list[Tensor]) -> Call:
     return calls[row["op"]]
 
 
-def whole(row: Row, device: str, inputs: list[Tensor]) -> Call:
+def timed_call(row: Row, device: str, inputs: list[Tensor]) -> Call:
     """The forward call, followed by the backward pass where the row has one."""
     if not row["backward"]:
         return forward(row, inputs)
@@ -118,7 +118,7 @@ def whole(row: Row, device: str, inputs: list[Tensor]) -> Call:
     cotangents: list[Tensor] = []
 
     def both() -> tuple[Tensor, Tensor]:
-        y = spread(call())[0]
+        y = as_list(call())[0]
         if not cotangents:
             cotangents.append(tensor(row, device, 2, list(y.shape)).to(y.dtype))
         return y, torch.autograd.grad(y, leaves, cotangents)[0]
@@ -126,7 +126,7 @@ def whole(row: Row, device: str, inputs: list[Tensor]) -> Call:
     return both
 
 
-def spread(results: Any) -> list[Tensor]:
+def as_list(results: Any) -> list[Tensor]:
     return [results] if isinstance(results, Tensor) else list(results)
 
 
@@ -164,11 +164,11 @@ def serve(device: str) -> None:
         answer: Any = None
         with torch.inference_mode(not row["backward"]):
             if verb == "prepare":
-                call = whole(row, device, operands(row, device))
+                call = timed_call(row, device, operands(row, device))
                 call()
             elif verb == "reference":
-                exact = whole(row, device, [x.double() for x in operands(row, device)])
-                answer = [sample(result) for result in spread(exact())]
+                exact = timed_call(row, device, [x.double() for x in operands(row, device)])
+                answer = [sample(result) for result in as_list(exact())]
                 del exact
             else:
                 answer = turn(call, device, argument)

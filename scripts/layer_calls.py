@@ -83,8 +83,8 @@ def group_norm(draw: Draw) -> Call:
     shape = sizes(draw, rank, lambda s: [groups * math.prod(s)])
     shape[1] *= groups
     x = draw.tensor(dtype, shape, [0.0, 12, -300] + ([] if draw.gradient else [NAN, INF]))
-    theirs = draw.choice(FLOATS) if draw.chance(0.2) else dtype
-    weight, bias = (draw.tensor(theirs, shape[1:2]) if draw.chance(0.7) else None for _ in range(2))
+    affine = draw.choice(FLOATS) if draw.chance(0.2) else dtype
+    weight, bias = (draw.tensor(affine, shape[1:2]) if draw.chance(0.7) else None for _ in range(2))
     draw.wrt = draw.randint(0, (weight is not None) + (bias is not None))
     return call("group_norm", x, groups, weight, bias, *draw.choice([[], [1e-3], [0.25, False]]))
 
@@ -136,15 +136,18 @@ def rotary(draw: Draw) -> Call:
     dtype = float_dtype(draw)
     *outer, pairs = sizes(draw, draw.randint(1, 4), lambda s: [2 * math.prod(s)])
     x = draw.tensor(dtype, [*outer, 2 * pairs])
-    table, theirs = [*broadcasting(draw, outer, len(outer)), pairs], draw.choice([dtype, "float32"])
-    return call("burn_aten.rotary", x, draw.tensor(theirs, table), draw.tensor(theirs, table))
+    table_shape = [*broadcasting(draw, outer, len(outer)), pairs]
+    table_dtype = draw.choice([dtype, "float32"])
+    cos, sin = (draw.tensor(table_dtype, table_shape) for _ in range(2))
+    return call("burn_aten.rotary", x, cos, sin)
 
 
 def small_layer(draw: Draw) -> Call:
     return draw.choice([group_norm, cross_entropy, reduction] * 2 + [squashing, rotary])(draw)
 
 
-# Each has one case for this many of `--count`. A GPU is slow to compile a product of a new shape.
+# A family gets `--count` cases, divided by the number beside it. Products get few, because a GPU
+# is slow to compile one of a new shape.
 LAYER_FAMILIES = {
     "products": (product, 44),
     "attention": (attention, 50),

@@ -12,9 +12,12 @@ INF, NAN = math.inf, math.nan
 MOSTLY_F32 = [*FLOATS, "float32", "float32"]
 ANY = [*MOSTLY_F32, *INTEGERS, "bool"]
 LAYOUTS = ["plain", "plain", "permuted", "stepped", "narrowed", "broadcast", "reversed"]
+# The `p` of a norm.
 ORDERS = [2, 2, 2.0, 1, 1, 0, 3, 4, 0.5, 2.5, -1, -2.5, INF, INF, -INF]
+# The extrema that take no dim, and those that give only an index.
 WHOLE = ["max", "min"]
 INDEX = ["argmax", "argmin"]
+# Sizes of dims, on and around the widths of vectors.
 SHORT = [1, 1, 2, 2, 3, 3, 4, 5, 7, 8, 9, 16, 17, 33, 65]
 
 
@@ -153,10 +156,7 @@ def view(draw: Draw) -> Call:
     def bound() -> int:
         return draw.randint(-size - 2, size + 2)
 
-    def strict(op: str) -> Call:
-        return call(op, x, new_shape(draw, shape))
-
-    def scalar(op: str, *args: Json) -> Call:
+    def no_gradient(op: str, *args: Json) -> Call:
         draw.gradient = False
         return call(op, *args)
 
@@ -170,7 +170,7 @@ def view(draw: Draw) -> Call:
         lambda: call("select.int", x, dim, draw.randint(-size, size)),
         lambda: call("narrow", x, dim, start - draw.choice([0, size]), length),
         lambda: call(draw.choice(["narrow", "narrow.Tensor"]), x, dim, index(), length),
-        lambda: strict(draw.choice(["view", "view", "_unsafe_view"])),
+        lambda: call(draw.choice(["view", "view", "_unsafe_view"]), x, new_shape(draw, shape)),
         lambda: call("reshape", x, new_shape(draw, shape)),
         lambda: call("permute", x, draw.sample(range(-rank, 0), rank)),
         lambda: call("split.Tensor", x, draw.randint(size // 8, size + 1), dim),
@@ -182,8 +182,8 @@ def view(draw: Draw) -> Call:
         lambda: call(draw.choice(["transpose.int", "flatten.using_ints"]), x, dim, draw.dim(shape)),
         lambda: call(draw.choice(["unsqueeze", "squeeze.dim"]), x, dim),
         lambda: call(draw.choice(["t", "contiguous", "contiguous", "clone", "alias"]), x),
-        lambda: draw.choice([scalar("detach", x), scalar("sym_size.int", x, dim)]),
-        lambda: scalar(
+        lambda: draw.choice([no_gradient("detach", x), no_gradient("sym_size.int", x, dim)]),
+        lambda: no_gradient(
             draw.choice(["item", "_local_scalar_dense"]), draw.tensor(dtype, [1] * min(rank, 2))
         ),
     ]
@@ -268,7 +268,7 @@ def activation(draw: Draw) -> Call:
     return call(op, x, form) if op == "gelu" else call(op, x)
 
 
-def layer(draw: Draw) -> Call:
+def layer_norm(draw: Draw) -> Call:
     dtype, shape = draw.dtype(MOSTLY_F32), draw.shape(least_rank=1)
     x = draw.tensor(dtype, shape, [0.0, 12, -300] + ([] if draw.gradient else [NAN, INF]))
     trailing = shape[-draw.choice([1, 1, 2]) :]
@@ -283,5 +283,5 @@ FAMILIES = {
     "extrema": extremum,
     "norms": norm,
     "activations": activation,
-    "layers": layer,
+    "layers": layer_norm,
 }

@@ -29,7 +29,7 @@ class Case:
 
 
 @torch.no_grad()
-def shaken(model: Any) -> Any:
+def perturbed(model: Any) -> Any:
     """In eval mode, with no weight that is 0 or 1 and so could be left out unnoticed."""
     for parameter in model.parameters():
         parameter.add_(torch.randn_like(parameter), alpha=0.2)
@@ -47,7 +47,7 @@ def text_case(model: nn.Module, **constants: Any) -> Case:
 
     calls = [tokens(3, 6, 2), tokens(2, 5, 0), tokens(1, 4, 1)]
     dynamic = {name: None if name in constants else {0: FREE, 1: FREE} for name in calls[0]}
-    return Case(shaken(model), [((), call) for call in calls], dynamic)
+    return Case(perturbed(model), [((), call) for call in calls], dynamic)
 
 
 def bert() -> Case:
@@ -93,7 +93,7 @@ class Spelled(nn.Module):
 
 
 def spelled() -> Case:
-    return Case(shaken(Spelled()), [((torch.randn(2, 4, 3, 4),), {})])
+    return Case(perturbed(Spelled()), [((torch.randn(2, 4, 3, 4),), {})])
 
 
 class Awkward(nn.Module):
@@ -161,7 +161,7 @@ class Watching(nn.Module):
 
 
 def stateful() -> Case:
-    return Case(shaken(Watching()).train(), [((torch.randn(4, 3),), {}) for _ in range(3)])
+    return Case(perturbed(Watching()).train(), [((torch.randn(4, 3),), {}) for _ in range(3)])
 
 
 def functionalized() -> Case:
