@@ -22,11 +22,13 @@ pages! {
     architecture: "../../docs/architecture.md",
     #[cfg(feature = "remote")]
     devices: "../../docs/devices.md",
+    differences: "../../docs/differences.md",
     examples: "../../docs/examples.md",
     export: "../../docs/export.md",
     gpu: "../../docs/gpu.md",
     gpu_testing: "../../docs/gpu-testing.md",
     operators: "../../docs/operators.md",
+    registry: "../../docs/registry.md",
     replay: "../../docs/replay.md",
     speed: "../../docs/speed.md",
 }
