@@ -30,6 +30,8 @@ pages! {
     operators: "../../docs/operators.md",
     registry: "../../docs/registry.md",
     replay: "../../docs/replay.md",
+    #[cfg(feature = "remote")]
+    serving: "../../docs/serving.md",
     speed: "../../docs/speed.md",
 }
 
