@@ -20,12 +20,15 @@ macro_rules! pages {
 pages! {
     readme: "../../README.md",
     architecture: "../../docs/architecture.md",
+    cpu: "../../docs/cpu.md",
+    developing: "../../docs/developing.md",
     #[cfg(feature = "remote")]
     devices: "../../docs/devices.md",
     differences: "../../docs/differences.md",
     examples: "../../docs/examples.md",
     export: "../../docs/export.md",
     gpu: "../../docs/gpu.md",
+    gpu_estimates: "../../docs/gpu-estimates.md",
     gpu_testing: "../../docs/gpu-testing.md",
     operators: "../../docs/operators.md",
     registry: "../../docs/registry.md",

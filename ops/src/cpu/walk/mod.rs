@@ -1,4 +1,4 @@
-//! How a kernel meets tensors of any layout. `docs/architecture.md` has a picture.
+//! How a kernel meets tensors of any layout. `docs/cpu.md` has a picture.
 //!
 //! A *lane* is the elements that reduce to one result, such as a row of a softmax. A [`Nest`] lists
 //! a kernel's tensors, each in a *slot*. Running it cuts the lanes into [`Group`]s, and each group
