@@ -19,6 +19,7 @@ macro_rules! pages {
 
 pages! {
     readme: "../../README.md",
+    accuracy: "../../docs/accuracy.md",
     architecture: "../../docs/architecture.md",
     cpu: "../../docs/cpu.md",
     developing: "../../docs/developing.md",
@@ -31,11 +32,14 @@ pages! {
     gpu_estimates: "../../docs/gpu-estimates.md",
     gpu_testing: "../../docs/gpu-testing.md",
     operators: "../../docs/operators.md",
+    #[cfg(feature = "remote")]
+    porting: "../../docs/porting.md",
     registry: "../../docs/registry.md",
     replay: "../../docs/replay.md",
     #[cfg(feature = "remote")]
     serving: "../../docs/serving.md",
     speed: "../../docs/speed.md",
+    speed_operators: "../../docs/speed-operators.md",
 }
 
 #[test]
