@@ -120,7 +120,7 @@ impl ModelFiles {
 
     /// The path of a file that a model need not have. `name` is not checked, so it is a literal.
     pub(crate) fn optional(&self, name: &'static str) -> Result<Option<PathBuf>> {
-        // An empty file records that the hub lacks this one, so that a cached model needs no network.
+        // An empty file records that the hub lacks this one, so a cached model needs no network.
         let note = self.folder.join(format!("{}.absent", name.replace('/', "-")));
         let found = self.at_hand(name);
         let Some(remote) = self.remote.as_ref().filter(|_| found.is_none() && !note.exists())

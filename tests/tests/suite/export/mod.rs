@@ -98,7 +98,8 @@ fn numbers(x: AnyTensor) -> Vec<f64> {
 /// Each element may be off by a small part of the largest.
 #[track_caller]
 fn assert_close(got: &[f64], want: &[f64], what: &str) {
-    let allowed = 2e-6 + 5e-5 * want.iter().fold(0.0, |most: f64, value| most.max(value.abs()));
+    let allowed: f64 =
+        2e-6 + 5e-5 * want.iter().fold(0.0, |most: f64, value| most.max(value.abs()));
     assert!(allowed.is_finite(), "{what}: an infinity in {want:?} would let anything pass");
     let is_close = |(got, want): (&f64, &f64)| (got - want).abs() <= allowed;
     assert!(
