@@ -2,7 +2,7 @@
 
 use burn_aten_ops::{
     operators::activation::{Activate, ActivateBackward, Activation},
-    series::{GELU_CUBIC, GELU_LINEAR, NORMAL_PEAK, TAIL_DENOMINATOR, TAIL_NUMERATOR},
+    series::{GELU_CUBIC, GELU_LINEAR, NORMAL_PEAK, TAIL_EXCESS, TAIL_NUMERATOR},
 };
 
 use super::prelude::*;
@@ -92,8 +92,9 @@ fn normal(x: Num) -> Curve {
     // Past this `root` is zero, and the polynomials could overflow.
     let a = min(x.abs(), num(comptime!(if float.double { 55.0 } else { 21.0 })));
     let root = exponential(num(-0.25) * a * a);
-    let above = polynomial(a, float.pick(TAIL_NUMERATOR));
-    let tail = root * (above * reciprocal(polynomial(a, float.pick(TAIL_DENOMINATOR))));
+    let numerator = polynomial(a, float.pick(TAIL_NUMERATOR));
+    let denominator = numerator + a * polynomial(a, float.pick(TAIL_EXCESS));
+    let tail = num(0.5) * root * (numerator * reciprocal(denominator));
     distribution(x, tail, root * num(NORMAL_PEAK), root)
 }
 

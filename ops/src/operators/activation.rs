@@ -8,6 +8,7 @@ use super::prelude::*;
 use crate::{
     Error, Float,
     array::{run, run_into, source},
+    cpu::simd::math::Real,
     named,
     series::{GELU_CUBIC, GELU_LINEAR},
 };
@@ -135,8 +136,12 @@ pub(super) fn evaluate<S: Simd, V: Floats<S>>(f: Activation, x: V) -> [V; 2] {
             [x * s, s * x.mul_add(rest, x.full(1.0))]
         }
         Activation::Gelu => {
-            let [below, density] = x.normal();
-            [x * below, x.mul_add(density, below)]
+            // Past this the tail is zero, and its polynomials could overflow.
+            let size = x.abs().min(x.full(V::Element::pick(15.0, 39.0)));
+            let ([tail, density], negative) = (size.normal_tail(), x.simd_lt(x.full(0.0)));
+            // `x Φ(x) = max(x, 0) - |x| Φ(-|x|)`, which is rounded once.
+            let value = (-size).mul_add(tail, negative.select(x.full(-0.0), x));
+            [value, x.mul_add(density, negative.select(tail, x.full(1.0) - tail))]
         }
         Activation::GeluTanh => {
             // By 30 the sigmoid is flat, and an infinite square would turn its zero slope into NaN.
@@ -208,8 +213,10 @@ pub fn gelu<T: Float, D: Dimension>(
     named("gelu", || run(Activate(approximate.into()), &[source(x)]))
 }
 
-/// [`gelu`] into `out`. Nothing is allocated if `out` has the result's shape; otherwise it is
-/// replaced. Refuses an `out` of another rank.
+/// [`gelu`] into `out`, as ExecuTorch calls it, whose runtime plans its buffers ahead.
+///
+/// No array is allocated if `out` has the result's shape; otherwise it is replaced. Refuses an `out`
+/// of another rank.
 ///
 /// ```
 /// # use {burn_aten_ops as ops, ndarray::array};

@@ -74,13 +74,22 @@ pub trait Floats<S: Simd>: SimdFloat<S, Element: Real> {
         self.simd_gt(self.full(limit)).select(self.full(limit), self)
     }
 
-    /// The value of a polynomial, times `factor`, which costs nothing as a power of two.
+    /// The value of a polynomial.
     #[inline(always)]
-    fn polynomial(self, series: &Series, factor: f64) -> Self {
+    fn polynomial(self, series: &Series) -> Self {
+        self.scaled_polynomial(series, 1.0, 1.0)
+    }
+
+    /// `factor` times the value of a polynomial at `rate * self`. Both go into the coefficients, so
+    /// they cost nothing, and as powers of two they change no rounding.
+    #[inline(always)]
+    fn scaled_polynomial(self, series: &Series, rate: f64, factor: f64) -> Self {
         let terms = Self::Element::pick(series.single, series.double);
-        let mut sum = self.full(terms[0] * factor);
+        let mut scale = terms[1..].iter().fold(factor, |scale, _| scale * rate);
+        let mut sum = self.full(terms[0] * scale);
         for term in &terms[1..] {
-            sum = sum.mul_add(self, self.full(term * factor));
+            scale /= rate;
+            sum = sum.mul_add(self, self.full(term * scale));
         }
         sum
     }
@@ -88,29 +97,40 @@ pub trait Floats<S: Simd>: SimdFloat<S, Element: Real> {
     /// `e^self`, for `self` up to 60 (up to 600 in `f64`).
     #[inline(always)]
     fn exp_bounded(self) -> Self {
+        self.scaled_exp(1.0, 1.0)
+    }
+
+    /// `factor e^(rate self)`, at the cost of [`exp_bounded`](Self::exp_bounded) and within its
+    /// bounds. `factor` and `|rate|` are small powers of two.
+    #[inline(always)]
+    fn scaled_exp(self, rate: f64, factor: f64) -> Self {
         // `e^x = 2^k e^r`. Moving some powers of two from `e^r` to `2^k` keeps that a normal number
         // even where the product is subnormal.
         let (moved, underflow) = Self::Element::pick((32, -104.0), (64, -745.2));
-        let factor = power_of_two(-moved);
+        let factor = factor * power_of_two(-moved);
         // Adding this rounds to an integer, and leaves the biased exponent in the lowest bits.
         let rounder = 1.5 * power_of_two(Self::Element::MANTISSA as i32);
         let rounder = self.full(rounder + f64::from(Self::Element::BIAS) + f64::from(moved));
-        let shifted = self.mul_add(self.full(LOG2_E), rounder);
+        let shifted = self.mul_add(self.full(rate * LOG2_E), rounder);
         let k = shifted - rounder;
         // ln 2 in two parts: `k` times the first is exact.
         let (high, low) = Self::Element::pick(
             (0.693359375, -2.1219444005469057e-4),
             (0.6931471803691238, 1.9082149292705877e-10),
         );
-        let r = match Self::Element::pick(S::f32s::LEN > 4, false) {
+        // This is `r / rate`.
+        let rest = match Self::Element::pick(S::f32s::LEN > 4, false) {
             // These levels fuse the product. What `LN_2` lacks is then less than `self`'s own rounding.
-            true => k.mul_add(self.full(-LN_2), self),
-            false => k.mul_add(self.full(-low), k.mul_add(self.full(-high), self)),
+            true => k.mul_add(self.full(-LN_2 / rate), self),
+            false => k.mul_add(self.full(-low / rate), k.mul_add(self.full(-high / rate), self)),
         };
-        let one = self.full(factor);
-        let power = r.polynomial(&series::EXP, factor).mul_add(r, one).mul_add(r, one);
+        let power = (rest.scaled_polynomial(&series::EXP, rate, factor * rate * rate))
+            .mul_add(rest, self.full(factor * rate))
+            .mul_add(rest, self.full(factor));
         let scale = Self::from_bits(shifted.to_bits() << Self::Element::MANTISSA);
-        self.simd_lt(self.full(underflow)).select(self.full(0.0), power * scale)
+        let limit = self.full(underflow / rate);
+        let vanishes = if rate > 0.0 { self.simd_lt(limit) } else { self.simd_gt(limit) };
+        vanishes.select(self.full(0.0), power * scale)
     }
 
     /// `e^(self / 2)`, or enough to make its square overflow.
@@ -138,7 +158,7 @@ pub trait Floats<S: Simd>: SimdFloat<S, Element: Real> {
         let k =
             self.simd_eq(self.full(0.0)).select(-infinity, self.simd_lt(infinity).select(k, self));
         let s = (m - one) / (m + one);
-        [k, s * (s * s).polynomial(&series::LN, 1.0)]
+        [k, s * (s * s).polynomial(&series::LN)]
     }
 
     /// `ln|self|`.
@@ -151,7 +171,7 @@ pub trait Floats<S: Simd>: SimdFloat<S, Element: Real> {
     /// `[sigmoid(self), sigmoid(-self)]`, each accurate where it is tiny.
     #[inline(always)]
     fn sigmoids(self) -> [Self; 2] {
-        let e = (-self.abs()).exp_bounded();
+        let e = self.abs().scaled_exp(-1.0, 1.0);
         let large = (e + self.full(1.0)).recip();
         let (small, negative) = (e * large, self.simd_lt(self.full(0.0)));
         [negative.select(small, large), negative.select(large, small)]
@@ -161,25 +181,27 @@ pub trait Floats<S: Simd>: SimdFloat<S, Element: Real> {
     #[inline(always)]
     fn tanh(self) -> [Self; 2] {
         let (a, one) = (self.abs(), self.full(1.0));
-        let e = (a * self.full(-2.0)).exp_bounded();
+        let e = a.scaled_exp(-2.0, 1.0);
         let share = (e + one).recip();
         // Near zero `1 - e` cancels.
         let square = a * a;
-        let near = (a * square).mul_add(square.polynomial(&series::TANH, 1.0), a);
+        let near = (a * square).mul_add(square.polynomial(&series::TANH), a);
         let value = a.simd_lt(self.full(series::TANH_RANGE)).select(near, (one - e) * share);
         [value.copysign(self), e * share * share * self.full(4.0)]
     }
 
-    /// The standard normal distribution function and density. For NaN they are unspecified.
+    /// `[Φ(-self), φ(self)]` of the standard normal distribution, for `self` from 0 to 15 (to 39 in `f64`).
     #[inline(always)]
-    fn normal(self) -> [Self; 2] {
-        let a = self.abs().min(self.full(Self::Element::pick(15.0, 39.0)));
-        let e = (a * a * self.full(-0.5)).exp_bounded();
-        let ratio = a.polynomial(&series::TAIL_NUMERATOR, 1.0)
-            / a.polynomial(&series::TAIL_DENOMINATOR, 1.0);
-        let tail = ratio * e;
-        let below = self.simd_lt(self.full(0.0)).select(tail, self.full(1.0) - tail);
-        [below, e * self.full(series::NORMAL_PEAK)]
+    fn normal_tail(self) -> [Self; 2] {
+        let half_bell = (self * self).scaled_exp(-0.5, 0.5);
+        let numerator = self.polynomial(&series::TAIL_NUMERATOR);
+        let excess = self.polynomial(&series::TAIL_EXCESS);
+        let denominator = self.mul_add(excess, numerator);
+        // Near zero the ratio is 1 less a small quotient, whose rounding errors are as small as it is.
+        let near = self.simd_lt(self.full(1.0));
+        let quotient = near.select(-self * excess, numerator) / denominator;
+        let tail = quotient.mul_add(half_bell, near.select(half_bell, self.full(0.0)));
+        [tail, half_bell * self.full(2.0 * series::NORMAL_PEAK)]
     }
 }
 
