@@ -1,5 +1,6 @@
 //! The activations that have no kernel of ours.
 
+use burn_aten_ops::operators::tanh::Tanh;
 use burn_backend::ops::ActivationOps;
 
 use super::{
@@ -56,7 +57,9 @@ fn hardsigmoid(x: Raw) -> Checked<Raw> {
 fn elu(x: Raw, alpha: f64, input_scale: f64) -> Checked<Raw> {
     let is_linear = compare(Greater, &x, 0)?;
     let exponent = mul(choose(is_linear.clone(), 0, &x)?, input_scale)?;
-    choose(is_linear, x, mul(sub(exp(exponent)?, 1)?, alpha)?)
+    let curve =
+        if input_scale < 0.0 { sub(exp(exponent)?, 1)? } else { expm1_of_negative(exponent)? };
+    choose(is_linear, x, mul(curve, alpha)?)
 }
 
 fn softplus(x: Raw, beta: f64, threshold: f64) -> Checked<Raw> {
@@ -64,4 +67,10 @@ fn softplus(x: Raw, beta: f64, threshold: f64) -> Checked<Raw> {
     let is_linear = compare(Greater, &scaled, threshold)?;
     let curve = transcendental(exp(choose(is_linear.clone(), 0, scaled)?)?, Dispatch::float_log1p)?;
     choose(is_linear, x, div(curve, beta)?)
+}
+
+/// `e^x - 1` for `x ≤ 0`, as `2t / (1 - t)` with `t = tanh(x / 2)`. The difference itself cancels near zero.
+fn expm1_of_negative(x: Raw) -> Checked<Raw> {
+    let t = Raw::call(Tanh, [mul(x, 0.5)?], None)?;
+    div(mul(&t, 2)?, sub(1, t)?)
 }
