@@ -9,9 +9,9 @@
 //! assert!(matches!(refusal.kind(), ErrorKind::DimOutOfRange { dim: 2, rank: 2, .. }));
 //! ```
 
-macro_rules! export {
+macro_rules! reexport {
     ($($file:ident: $($function:ident)*;)*) => {
         $(pub use crate::operators::$file::checked::{$($function),*};)*
     };
 }
-crate::operators::with_functions!(export);
+crate::operators::with_functions!(reexport);

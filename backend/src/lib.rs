@@ -26,6 +26,8 @@
 //! - It panics on a call that it refuses. Its twin in [`checked`] returns the [`Error`].
 //! - A negative dim counts from the end. A dim out of range is refused, and so are a quantized
 //!   tensor, a rank above [`MAX_RANK`] and a dtype that the device lacks.
+//! - An empty list of dims, [`ALL_DIMS`], reduces every dim, as in PyTorch. Burn's own norms then
+//!   reduce none.
 //! - Any layout and any size will do, zero included.
 //! - Tensors are values. A buffer is reused only if no other handle shares it, so pass the last
 //!   handle rather than a clone.
@@ -65,16 +67,33 @@ pub mod registry;
 pub use burn_aten_ops::{
     ALL_DIMS, Approximate, Error, ErrorKind, Index, MAX_PIECES, MAX_RANK, SlicePlan, WithLod,
 };
-pub use markers::{DropDim, ItemKind, Keep, KeepDim};
+pub use markers::{DropDim, ItemKind, Keep, KeepDim, NewDims};
 pub use operators::{attention::AttentionOptions, cross_entropy::CrossEntropyOptions};
 pub use raw::Kind;
 
-macro_rules! export {
+/// An array of sizes whose integer types differ, such as a -1 beside sizes from `dims()`.
+///
+/// ```
+/// use burn::prelude::*;
+/// use burn_aten::sizes;
+///
+/// let x = Tensor::<3>::ones([2, 5, 12], &Device::flex());
+/// let [batch, length, _] = x.dims();
+/// assert_eq!(burn_aten::view(x, sizes![batch, length, -1, 4]).dims(), [2, 5, 3, 4]);
+/// ```
+#[macro_export]
+macro_rules! sizes {
+    ($($size:expr),* $(,)?) => {
+        [$($crate::Index::to_i64($size)),*]
+    };
+}
+
+macro_rules! reexport {
     ($($file:ident: $($function:ident)*;)*) => {
         $(pub use operators::$file::{$($function),*};)*
     };
 }
-operators::with_functions!(export);
+operators::with_functions!(reexport);
 
 /// What this project's own tests reach for. It may change in any release.
 #[doc(hidden)]

@@ -2,7 +2,7 @@
 
 use burn::tensor::{Bool, Element, Float, Int};
 
-use crate::Kind;
+use crate::{Index, Kind};
 
 /// PyTorch's `keepdim=True`: each reduced dim stays with size 1, so the rank does not change.
 #[derive(Clone, Copy, Debug)]
@@ -32,6 +32,27 @@ impl<const D: usize, const R: usize> Keep<D, R> for DropDim {
     }
 }
 
+/// The dims that [`unsqueeze_each`](crate::unsqueeze_each) adds to rank `D`, which makes rank `R`.
+///
+/// Implemented for arrays of 1 to 4 dims, and for `D` from 1 to 8.
+pub trait NewDims<const D: usize, const R: usize>: sealed::Sealed {
+    #[doc(hidden)]
+    fn dims(self) -> impl Iterator<Item = i64>;
+}
+
+/// Stable Rust cannot write `D + N` as a generic rank, so each sum has its own `impl`.
+macro_rules! new_dims {
+    ($($rank:literal)*) => {$(new_dims!($rank + [1 2 3 4]);)*};
+    ($rank:literal + [$($count:literal)*]) => {$(
+        impl<I: Index> NewDims<$rank, { $rank + $count }> for [I; $count] {
+            fn dims(self) -> impl Iterator<Item = i64> {
+                self.into_iter().map(Index::to_i64)
+            }
+        }
+    )*};
+}
+new_dims!(1 2 3 4 5 6 7 8);
+
 /// A kind of tensor, with the type in which [`item`](crate::item) returns its element.
 pub trait ItemKind: Kind {
     /// `f64`, `i64` or `bool`.
@@ -54,4 +75,5 @@ mod sealed {
     pub trait Sealed {}
     impl Sealed for super::KeepDim {}
     impl Sealed for super::DropDim {}
+    impl<I, const N: usize> Sealed for [I; N] {}
 }

@@ -64,11 +64,13 @@ impl Ops {
     /// The two halves of `dim`.
     pub(crate) fn halves<const D: usize>(self, x: Tensor<D>, dim: usize) -> [Tensor<D>; 2] {
         let sizes = [x.dims()[dim] / 2; 2];
-        let pieces = match self {
-            Self::Ours => burn_aten::split_with_sizes(x, &sizes, dim),
-            Self::Stock => x.split_with_sizes(sizes.to_vec(), dim),
-        };
-        pieces.try_into().expect("two sizes give two pieces")
+        match self {
+            Self::Ours => burn_aten::split_array(x, sizes, dim),
+            Self::Stock => {
+                let pieces = x.split_with_sizes(sizes.to_vec(), dim);
+                pieces.try_into().expect("two sizes give two pieces")
+            }
+        }
     }
 
     pub(crate) fn linear(self, layer: &Linear, x: Tensor<2>) -> Tensor<2> {

@@ -13,7 +13,7 @@ use super::{
     prelude::*,
     random::dropout,
 };
-use crate::operators::{matmul::torch_linear, splits::positions};
+use crate::operators::{matmul::torch_linear, splits::unbind_raw};
 
 rows! { ATEN;
     "lstm.input" (
@@ -63,7 +63,7 @@ impl Network {
         let mut x = in_time_order(x)?;
         let directions = 1 + usize::from(self.bidirectional);
         let passes = self.count_passes(directions, &x, &initial, parameters.len())?;
-        let initial = initial.into_iter().map(|x| positions(x, 0)).collect::<Checked<Vec<_>>>()?;
+        let initial = initial.into_iter().map(|x| unbind_raw(x, 0)).collect::<Checked<Vec<_>>>()?;
 
         let (mut outputs, mut last) = (Vec::new(), vec![Vec::new(); initial.len()]);
         for (pass, parameters) in parameters.chunks(parameters.len() / passes).enumerate() {
@@ -124,7 +124,7 @@ impl Network {
             torch_linear(x, parameters[at].clone(), bias)
         };
         let projection = parameters.last().filter(|_| parameters.len() % 2 == 1);
-        let mut steps = positions(linear(x, 0)?, 0)?;
+        let mut steps = unbind_raw(linear(x, 0)?, 0)?;
         let mut outputs = Vec::with_capacity(steps.len());
         if backwards {
             steps.reverse();

@@ -63,13 +63,14 @@ macro_rules! with_functions {
             mean: mean;
             norm: complex_norm norm norm_dims vector_norm;
             paddle: reverse reverse_list slice_axes slice_planned;
-            reshapes: flatten reshape squeeze unsqueeze view;
+            reshapes: flatten reshape squeeze unsqueeze unsqueeze_each view;
             rms_norm: rms_norm;
             rotary: rotary;
-            slices: narrow narrow_at select slice;
+            slices: narrow narrow_at select slice slice_range;
             softmax: log_softmax log_softmax_as log_softmax_out safe_softmax softmax softmax_as
                 softmax_out;
-            splits: chunk split split_with_sizes tensor_split unbind;
+            splits: chunk chunk_array split split_array split_with_sizes tensor_split unbind
+                unbind_array;
             sum: sum;
             tanh: tanh;
             views: expand flip permute t transpose;

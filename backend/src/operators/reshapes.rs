@@ -1,12 +1,14 @@
 //! The same elements in the same order.
 
 use super::prelude::*;
+use crate::NewDims;
 
 functions! {
     /// The same elements in row-major order, in `shape`. It copies only where [`view`] refuses.
     ///
     /// One -1 is inferred, and 0 means zero, whereas Burn's `reshape` reads it as "keep". Refuses
-    /// another number of elements.
+    /// another number of elements. To put a -1 beside sizes that are `usize`, use
+    /// [`sizes!`](crate::sizes).
     ///
     /// ```
     /// # use burn::prelude::*;
@@ -42,6 +44,9 @@ functions! {
 
     /// Inserts a dim of size 1, which is `dim` of the result. `R` is `D + 1`.
     ///
+    /// `R` is inferred from the use of the result. Where that does not tell, as in a nested call, use
+    /// [`unsqueeze_each`].
+    ///
     /// ```
     /// # use burn::prelude::*;
     /// # let device = Device::flex();
@@ -53,6 +58,23 @@ functions! {
         dim: impl Index,
     ) -> Tensor<R, K> {
         rearrange(x, |shape| View::unsqueeze(shape, dim))
+    }
+
+    /// [`unsqueeze`] at each of `dims` in turn: `[1, 1]` is PyTorch's `x.unsqueeze(1).unsqueeze(1)`.
+    ///
+    /// The rank of the result follows from the arguments, so it needs no annotation.
+    ///
+    /// ```
+    /// # use burn::prelude::*;
+    /// # let device = Device::flex();
+    /// let mask = Tensor::<2>::ones([2, 5], &device);
+    /// assert_eq!(burn_aten::unsqueeze_each(mask, [1, 1]).dims(), [2, 1, 1, 5]);
+    /// ```
+    fn unsqueeze_each[const D: usize, const R: usize, K: Kind](
+        x: Tensor<D, K>,
+        dims: impl NewDims<D, R>,
+    ) -> Tensor<R, K> {
+        apply(x, |x| dims.dims().try_fold(x, |x, dim| x.viewed(|shape| View::unsqueeze(shape, dim))))
     }
 
     /// Removes `dim` if its size is 1, and otherwise changes nothing. `R` must match either way.

@@ -1,6 +1,6 @@
 //! Views of some of the elements.
 
-use burn::tensor::Int;
+use burn::tensor::{Int, Slice};
 
 use super::{item::read, prelude::*};
 use crate::registry::convert::Start;
@@ -9,7 +9,7 @@ functions! {
     /// Every `step`-th position of `start..end` along `dim`: Python's `x[start:end:step]`.
     ///
     /// Negative bounds count from the end, then both are clamped; `None` leaves a side open.
-    /// Refuses a step below 1.
+    /// Refuses a step below 1. For bounds that are `usize`, use [`slice_range`].
     ///
     /// ```
     /// # use burn::prelude::*;
@@ -25,6 +25,28 @@ functions! {
         step: impl Index,
     ) -> Tensor<D, K> {
         rearrange(x, |shape| View::slice(shape, dim, start.into(), end.into(), step))
+    }
+
+    /// [`slice`](fn@slice) by a range of any integer type: `a..b`, `..b`, `a..`, or with a step, Burn's
+    /// `s![a..b;step]`.
+    ///
+    /// ```
+    /// # use burn::prelude::*;
+    /// # let device = Device::flex();
+    /// let x = Tensor::<1, Int>::arange(0..6, &device);
+    /// let [length] = x.dims();
+    /// let half = burn_aten::slice_range(x.clone(), 0, length / 2..);
+    /// half.into_data().assert_eq(&[3, 4, 5].into(), false);
+    /// burn_aten::slice_range(x, 0, s![1..-1;2]).into_data().assert_eq(&[1, 3].into(), false);
+    /// ```
+    fn slice_range[const D: usize, K: Kind](
+        x: Tensor<D, K>,
+        dim: impl Index,
+        range: impl Into<Slice>,
+    ) -> Tensor<D, K> {
+        let Slice { start, end, step } = range.into();
+        let (start, end) = (Some(start.to_i64()), end.map(Index::to_i64));
+        rearrange(x, |shape| View::slice(shape, dim, start, end, step))
     }
 
     /// Position `index` of `dim`, without that dim: `R` is `D - 1`, or 1 for a vector.

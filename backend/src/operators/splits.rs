@@ -42,6 +42,22 @@ functions! {
         cut(x, |shape| Split::with_sizes(shape, sizes, dim))
     }
 
+    /// [`split_with_sizes`] into an array, which a pattern takes apart.
+    ///
+    /// ```
+    /// # use burn::prelude::*;
+    /// # let device = Device::flex();
+    /// let [q, k, v] = burn_aten::split_array(Tensor::<2>::ones([5, 12], &device), [8, 2, 2], -1);
+    /// assert_eq!([q.dims(), k.dims(), v.dims()], [[5, 8], [5, 2], [5, 2]]);
+    /// ```
+    fn split_array[const N: usize, const D: usize, K: Kind](
+        x: Tensor<D, K>,
+        sizes: [impl Index; N],
+        dim: impl Index,
+    ) -> [Tensor<D, K>; N] {
+        exactly(cut(x, |shape| Split::with_sizes(shape, &sizes, dim))?)
+    }
+
     /// Cuts `dim` into exactly `sections` pieces that differ in size by at most 1, longer first.
     ///
     /// Refuses fewer than one section.
@@ -62,7 +78,7 @@ functions! {
 
     /// [`split`] into pieces of `⌈size / chunks⌉`, which may give fewer than `chunks`.
     ///
-    /// Refuses fewer than one chunk.
+    /// Refuses fewer than one chunk. To give each piece a name, use [`chunk_array`].
     ///
     /// ```
     /// # use burn::prelude::*;
@@ -76,6 +92,21 @@ functions! {
         dim: impl Index,
     ) -> Vec<Tensor<D, K>> {
         cut(x, |shape| Split::into_chunks(shape, chunks, dim))
+    }
+
+    /// [`chunk`] into as many pieces as the pattern has. Refuses a dim that gives fewer.
+    ///
+    /// ```
+    /// # use burn::prelude::*;
+    /// # let device = Device::flex();
+    /// let [q, k, v] = burn_aten::chunk_array(Tensor::<2>::ones([5, 12], &device), -1);
+    /// assert_eq!([q.dims(), k.dims(), v.dims()], [[5, 4]; 3]);
+    /// ```
+    fn chunk_array[const N: usize, const D: usize, K: Kind](
+        x: Tensor<D, K>,
+        dim: impl Index,
+    ) -> [Tensor<D, K>; N] {
+        exactly(cut(x, |shape| Split::into_chunks(shape, N, dim))?)
     }
 
     /// Every position of `dim`, each without that dim: `R` is `D - 1`, or 1 for a vector.
@@ -93,7 +124,24 @@ functions! {
         x: Tensor<D, K>,
         dim: impl Index,
     ) -> Vec<Tensor<R, K>> {
-        positions(Raw::from_tensor(x)?, dim)?.into_iter().map(Raw::into_tensor).collect()
+        unbind_raw(Raw::from_tensor(x)?, dim)?.into_iter().map(Raw::into_tensor).collect()
+    }
+
+    /// [`unbind`] into an array. Refuses a dim whose size is not the length of the pattern.
+    ///
+    /// ```
+    /// # use burn::prelude::*;
+    /// # let device = Device::flex();
+    /// let x = Tensor::<3>::ones([3, 5, 4], &device);
+    /// let [q, k, v]: [Tensor<2>; _] = burn_aten::unbind_array(x, 0);
+    /// assert_eq!([q.dims(), k.dims(), v.dims()], [[5, 4]; 3]);
+    /// ```
+    fn unbind_array[const N: usize, const D: usize, const R: usize, K: Kind](
+        x: Tensor<D, K>,
+        dim: impl Index,
+    ) -> [Tensor<R, K>; N] {
+        let pieces = unbind_raw(Raw::from_tensor(x)?, dim)?.into_iter().map(Raw::into_tensor);
+        exactly(pieces.collect::<Checked<_>>()?)
     }
 }
 
@@ -106,7 +154,7 @@ rows! { ATEN;
         => cut_boxed(this, |shape| Split::into_sections(shape, sections, dim));
     "chunk.default" (this: AnyTensor, chunks: i64, dim: i64 = 0)
         => cut_boxed(this, |shape| Split::into_chunks(shape, chunks, dim));
-    "unbind.int" (this: AnyTensor, dim: i64 = 0) => pieces(this, |x| positions(x, dim));
+    "unbind.int" (this: AnyTensor, dim: i64 = 0) => pieces(this, |x| unbind_raw(x, dim));
 }
 
 fn cut<const D: usize, K: Kind>(
@@ -115,6 +163,11 @@ fn cut<const D: usize, K: Kind>(
 ) -> Checked<Vec<Tensor<D, K>>> {
     let x = Raw::from_tensor(x)?;
     x.split(&split(&x.shape())?)?.into_iter().map(Raw::into_tensor).collect()
+}
+
+fn exactly<T, const N: usize>(pieces: Vec<T>) -> Checked<[T; N]> {
+    let count = pieces.len();
+    pieces.try_into().map_err(|_| ErrorKind::invalid("the number of pieces", N, count))
 }
 
 fn cut_boxed(x: AnyTensor, split: impl Fn(&[usize]) -> Checked<Split>) -> Checked<Vec<AnyTensor>> {
@@ -128,7 +181,7 @@ fn pieces(x: AnyTensor, cut: impl Fn(Raw) -> Checked<Vec<Raw>>) -> Checked<Vec<A
     Ok(cut(re)?.into_iter().map(|re| AnyTensor::from_raw(re, im.next())).collect())
 }
 
-pub(crate) fn positions(x: Raw, dim: impl Index) -> Checked<Vec<Raw>> {
+pub(crate) fn unbind_raw(x: Raw, dim: impl Index) -> Checked<Vec<Raw>> {
     let (split, reshape) = Split::unbind(&x.shape(), dim)?;
     x.split(&split)?.into_iter().map(|piece| piece.view(&reshape)).collect()
 }

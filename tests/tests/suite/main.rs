@@ -12,7 +12,6 @@ mod fuzz;
 #[cfg(any(feature = "wgpu", feature = "cuda"))]
 mod gpu;
 mod gradients;
-mod handover;
 mod layers;
 mod limits;
 mod nn;
@@ -20,6 +19,8 @@ mod optim;
 mod pool;
 mod registry;
 mod results;
+mod spellings;
 mod splits;
+mod stock_on_views;
 mod storage;
 mod threads;
