@@ -1,4 +1,4 @@
-//! The `burn-aten` command. Its subcommands are `run`, `inspect`, `replay` and `serve`.
+//! The `burn-aten` command. Its subcommands are `run`, `inspect`, `recorder`, `replay` and `serve`.
 //!
 //! The library behind it serves this project's own programs and tests, and may change in any release.
 
@@ -8,6 +8,9 @@ pub mod device;
 pub mod exit;
 #[doc(hidden)]
 pub mod exported;
+mod progress;
+#[doc(hidden)]
+pub mod recorder;
 #[doc(hidden)]
 pub mod replay;
 #[cfg(feature = "remote")]

@@ -7,7 +7,7 @@ use burn_aten_cli::serve;
 use burn_aten_cli::{
     exit,
     exported::{inspect, run},
-    replay,
+    recorder, replay,
 };
 use clap::Parser;
 
@@ -17,15 +17,17 @@ use clap::Parser;
 enum Command {
     Run(run::Args),
     Inspect(inspect::Args),
+    Recorder(recorder::Args),
     Replay(replay::Args),
     #[cfg(feature = "remote")]
     Serve(serve::Args),
 }
 
 fn main() -> ExitCode {
-    exit::run(|| match Command::parse() {
+    exit::run(|| match exit::parse() {
         Command::Run(args) => run::run(&args),
         Command::Inspect(args) => inspect::run(&args),
+        Command::Recorder(args) => recorder::run(&args),
         Command::Replay(args) => replay::run(&args),
         #[cfg(feature = "remote")]
         Command::Serve(args) => serve::run(&args),

@@ -16,7 +16,7 @@ use burn_aten::{
 use clap::Parser;
 
 use super::{summary, tensor_file};
-use crate::device::DeviceArgs;
+use crate::{device::DeviceArgs, progress};
 
 /// Runs an exported model.
 #[derive(Parser)]
@@ -51,8 +51,8 @@ pub fn run(args: &Args) -> Result<()> {
     }
     let (archive, device) = (super::open(&args.model)?, args.device.open()?);
     let options = Options::new().with_rewrites(!args.no_rewrites);
-    let program =
-        archive.load(&device, &options).with_context(|| args.model.display().to_string())?;
+    let program = progress::during("loading the weights", || archive.load(&device, &options))
+        .with_context(|| args.model.display().to_string())?;
     let inputs = args.inputs.as_ref().map(|path| tensor_file::read(path, &device));
     let inputs = inputs.transpose()?.unwrap_or_default();
     for condition in program.unchecked_conditions() {
@@ -62,8 +62,9 @@ pub fn run(args: &Args) -> Result<()> {
         )?;
     }
 
-    let outputs =
-        program.run(inputs.clone())?.into_iter().map(on_host).collect::<Result<Vec<_>>>()?;
+    let outputs = progress::during("running the model", || {
+        program.run(inputs.clone())?.into_iter().map(on_host).collect::<Result<Vec<_>>>()
+    })?;
     let mut out = io::stdout().lock();
     if let Some(path) = &args.outputs {
         let named = outputs
@@ -79,11 +80,14 @@ pub fn run(args: &Args) -> Result<()> {
         let seconds = best_time(&program, &inputs, &device, runs)?.as_secs_f64();
         writeln!(out, "{{\"seconds\": {seconds}}}")?;
     }
-    match (args.profile, args.repeat) {
-        (false, _) => Ok(()),
-        (true, None) => Ok(summary::profile(&mut out, &program.profile(inputs)?)?),
-        (true, Some(_)) => Ok(summary::profile(&mut io::stderr(), &program.profile(inputs)?)?),
+    if args.profile {
+        let profile = progress::during("profiling", || program.profile(inputs))?;
+        match args.repeat {
+            None => summary::profile(&mut out, &profile)?,
+            Some(_) => summary::profile(&mut io::stderr(), &profile)?,
+        }
     }
+    Ok(())
 }
 
 /// Refuses, before any work, outputs that have no folder or would replace a file that the run reads.
@@ -127,7 +131,8 @@ fn best_time(
     device: &Device,
     runs: NonZeroU32,
 ) -> Result<Duration> {
-    (0..runs.get()).try_fold(Duration::MAX, |best, _| {
+    let bar = progress::steps("timing", runs.get().into());
+    bar.wrap_iter(0..runs.get()).try_fold(Duration::MAX, |best, _| {
         let start = Instant::now();
         let outputs = program.run(inputs.clone())?;
         device.sync()?;

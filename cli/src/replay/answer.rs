@@ -40,6 +40,8 @@ pub(super) enum Outcome {
     /// A panic or a fault of the device.
     Failure(String),
     Unsupported(DType),
+    /// The line is a note of the recorder, with this JSON.
+    Skipped(String),
 }
 
 pub(super) enum Output {
@@ -51,11 +53,11 @@ pub(super) enum Output {
 }
 
 pub(super) struct HostTensor {
-    dtype: DType,
-    shape: Vec<usize>,
+    pub(super) dtype: DType,
+    pub(super) shape: Vec<usize>,
     lod: Option<Vec<Vec<usize>>>,
     /// None for an empty tensor, and two for a complex one.
-    parts: Vec<TensorData>,
+    pub(super) parts: Vec<TensorData>,
 }
 
 impl Outcome {
@@ -117,6 +119,7 @@ impl Display for Answer<'_> {
                 write!(f, "\"error\":{}", serde_json::Value::from(message.as_str()))?;
             }
             Outcome::Unsupported(dtype) => write!(f, "\"unsupported\":\"{dtype}\"")?,
+            Outcome::Skipped(note) => write!(f, "\"skipped\":{}", note.replace('\r', " "))?,
         }
         f.write_str("}")
     }

@@ -39,6 +39,11 @@ pub(super) fn parse_object<'a, const N: usize>(
 }
 
 impl<'a> Json<'a> {
+    /// Text that this program wrote, and that needs no check.
+    pub(super) fn written(text: &'a str) -> Self {
+        Self(text)
+    }
+
     pub(super) fn text(self) -> &'a str {
         self.0
     }
@@ -67,8 +72,13 @@ impl<'a> Json<'a> {
         }
     }
 
+    /// What stands between the quotes of a string of any length, with its escapes as they are.
+    pub(super) fn raw_string(self) -> Option<&'a str> {
+        self.0.strip_prefix('"')?.strip_suffix('"')
+    }
+
     pub(super) fn string(self) -> Option<Cow<'a, str>> {
-        let inner = self.0.strip_prefix('"')?.strip_suffix('"')?;
+        let inner = self.raw_string()?;
         if inner.len() > MAX_STRING_BYTES {
             None
         } else if inner.contains('\\') {

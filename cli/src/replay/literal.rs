@@ -6,7 +6,7 @@ use burn_aten::{
     registry::{AnyTensor, DType},
 };
 
-use super::{Fault, Result, gather, json::Json, with_room};
+use super::{Fault, Result, gather, json::Json, packed::unpack, with_room};
 
 /// For all the literals of one line.
 const MAX_BYTES: u64 = 16 << 30;
@@ -35,20 +35,26 @@ impl Loader {
     }
 
     pub(super) fn load(&mut self, json: Json<'_>) -> Result<AnyTensor> {
-        let fields = json.fields(["dtype", "shape", "data", "cycle", "lod"]).unwrap_or_default();
-        let [Some(dtype), Some(shape), data, cycle, lod] = fields else {
+        let keys = ["dtype", "shape", "data", "cycle", "base64", "lod"];
+        let [Some(dtype), Some(shape), data, cycle, base64, lod] =
+            json.fields(keys).unwrap_or_default()
+        else {
             return Err(malformed!("a tensor needs \"dtype\" and \"shape\": {json}"));
-        };
-        let Some(list) = data.xor(cycle) else {
-            return Err(malformed!("a tensor needs either \"data\" or \"cycle\": {json}"));
         };
         let name = dtype.string().ok_or_else(|| malformed!("{dtype} is not a dtype's name"))?;
         let dtype = name.parse::<DType>().map_err(|refusal| malformed!("{refusal}"))?;
         let shape = self.admit(sizes("shape", shape)?, dtype)?;
         let lod = lod.map(levels).transpose()?;
 
-        let elements = Elements { dtype, shape, list, cycles: cycle.is_some() };
-        let tensor = elements.upload(&self.device).map_err(|fault| match fault {
+        let parts = match (data, cycle, base64) {
+            (Some(list), None, _) => Elements { dtype, shape, list, cycles: false }.parts(),
+            (None, Some(list), _) => Elements { dtype, shape, list, cycles: true }.parts(),
+            (None, None, Some(text)) => unpack(text, dtype, &shape),
+            _ => Err(malformed!(
+                "a tensor needs either \"data\" or \"cycle\", or \"base64\": {json}"
+            )),
+        };
+        let tensor = self.upload(parts?).map_err(|fault| match fault {
             // A complex tensor is stored as two real ones, but the caller never named their dtype.
             Fault::Unsupported(_) => Fault::Unsupported(dtype),
             fault => fault,
@@ -56,6 +62,16 @@ impl Loader {
         Ok(match lod {
             Some(lod) => tensor.with_lod(lod),
             None => tensor,
+        })
+    }
+
+    /// One part is a real tensor, and two are a complex one.
+    fn upload(&self, parts: Vec<TensorData>) -> Result<AnyTensor> {
+        let mut parts = parts.into_iter().map(|part| AnyTensor::from_data(part, &self.device));
+        let first = parts.next().expect("a tensor has a real part")?;
+        Ok(match parts.next() {
+            Some(imaginary) => AnyTensor::complex(first, imaginary?)?,
+            None => first,
         })
     }
 
@@ -80,12 +96,11 @@ impl Loader {
 }
 
 impl Elements<'_> {
-    fn upload(&self, device: &Device) -> Result<AnyTensor> {
-        let upload = |data: TensorData| AnyTensor::from_data(data, device);
+    fn parts(&self) -> Result<Vec<TensorData>> {
         if self.dtype == self.dtype.real() {
-            return Ok(upload(self.part(None)?)?);
+            return Ok(vec![self.part(None)?]);
         }
-        Ok(AnyTensor::complex(upload(self.part(Some(0))?)?, upload(self.part(Some(1))?)?)?)
+        Ok(vec![self.part(Some(0))?, self.part(Some(1))?])
     }
 
     /// The elements, or with a `side`, that item of each `[re, im]`.

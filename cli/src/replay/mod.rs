@@ -8,11 +8,14 @@ macro_rules! malformed {
 mod answer;
 mod check;
 mod command;
+mod comparison;
 mod expression;
 mod json;
 mod lines;
 mod literal;
+mod packed;
 mod request;
+mod skipped;
 
 use std::{
     io::{self, BufRead, Write},
@@ -65,6 +68,9 @@ impl Replayer {
 
     /// Burn panics when a device fails. That answers one line, and the next ones are still tried.
     fn answer<'a>(&self, number: usize, request: &Request<'a>) -> Answer<'a> {
+        if let Some(note) = request.note() {
+            return Answer { id: request.id, outcome: Outcome::Skipped(note.text().to_owned()) };
+        }
         let name = request.name().unwrap_or_default();
         // A message names the line's operator, even when the trouble lies in an argument.
         let named = |why: String| {

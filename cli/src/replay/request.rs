@@ -28,6 +28,7 @@ pub(super) struct Request<'a> {
     pub(super) expect: Option<Json<'a>>,
     pub(super) tolerance: Option<Json<'a>>,
     pub(super) cpu_only: Option<Json<'a>>,
+    skipped: Option<Json<'a>>,
 }
 
 /// Everything that one run needs, on the device.
@@ -40,25 +41,30 @@ struct Job {
 
 impl<'a> Request<'a> {
     pub(super) fn parse(line: Result<&'a str>) -> Self {
-        let keys =
-            ["id", "op", "args", "cotangent", "wrt", "repeat", "expect", "tolerance", "cpu_only"];
-        let ([id, op, args, cotangent, wrt, repeat, expect, tolerance, cpu_only], result) =
-            match line {
-                Ok(line) => parse_object(line, keys),
-                Err(fault) => return Self { fault: Some(fault), ..Self::default() },
-            };
-        Self {
-            fault: result.err(),
-            id,
-            op,
-            args,
-            cotangent,
-            wrt,
-            repeat,
-            expect,
-            tolerance,
-            cpu_only,
-        }
+        let keys = [
+            "id",
+            "op",
+            "args",
+            "cotangent",
+            "wrt",
+            "repeat",
+            "expect",
+            "tolerance",
+            "cpu_only",
+            "skipped",
+        ];
+        let (fields, result) = match line {
+            Ok(line) => parse_object(line, keys),
+            Err(fault) => return Self { fault: Some(fault), ..Self::default() },
+        };
+        let [id, op, args, cotangent, wrt, repeat, expect, tolerance, cpu_only, skipped] = fields;
+        let fault = result.err();
+        Self { fault, id, op, args, cotangent, wrt, repeat, expect, tolerance, cpu_only, skipped }
+    }
+
+    /// What the recorder skipped, if the line is such a note and no call.
+    pub(super) fn note(&self) -> Option<Json<'a>> {
+        self.skipped.filter(|_| self.op.is_none() && self.fault.is_none())
     }
 
     /// The operator's name.

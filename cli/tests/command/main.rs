@@ -1,6 +1,8 @@
 //! Tests of the command, in one binary so that Burn is linked once.
 
+mod arguments;
 mod exported;
+mod recorder;
 mod replay;
 #[cfg(feature = "remote")]
 mod serve;

@@ -270,6 +270,76 @@ fn check_says_what_differs() {
     assert_eq!(check("").0, Some(1));
 }
 
+/// Each text is what Python's `base64.b64encode(struct.pack(..))` gives.
+const PACKED: [(&str, &str, &str); 5] = [
+    ("float32", "AACAPwAAIMA=", "1.0,-2.5"),
+    ("bfloat16", "gD8gwA==", "1.0,-2.5"),
+    ("int16", "AQD+/w==", "1,-2"),
+    ("bool", "AQA=", "true,false"),
+    ("complex64", "AACAPwAAAEAAAEBAAACAQA==", "[1.0,2.0],[3.0,4.0]"),
+];
+
+#[test]
+fn base64_holds_the_bytes_of_a_tensor() {
+    for (dtype, text, data) in PACKED {
+        let answer = answers(alias(dtype, "2", &format!(r#""base64":"{text}""#))).remove(0);
+        assert!(answer.contains(&format!(r#""data":[{data}]"#)), "{answer}");
+    }
+    assert_refused(
+        &alias("float32", "3", r#""base64":"AACAPwAAIMA=""#),
+        "12 bytes, but base64 has 8",
+    );
+    assert_refused(&alias("float32", "2", r#""base64":"AACAPwAAIM?=""#), "base64 is damaged");
+    assert_refused(&alias("bool", "2", r#""base64":"AQI=""#), "neither 0 nor 1");
+    assert_refused(&alias("bool", "2", r#""base64":[1,0]"#), "must be text");
+}
+
+#[test]
+fn check_compares_with_base64() {
+    let check = |dtype: &str, data: &str, expected: String| {
+        let call = alias(dtype, "2", &format!(r#""data":[{data}]"#));
+        let case = format!(r#"{},"expect":{{"outputs":[{expected}]}}}}"#, &call[..call.len() - 1]);
+        let mut output = Vec::new();
+        let summary = Replayer::new(Device::flex()).check(case.as_bytes(), &mut output, true);
+        (summary.unwrap().right, String::from_utf8(output).unwrap())
+    };
+    let packed = |dtype, shape, text| {
+        format!(r#"{{"dtype":"{dtype}","shape":[{shape}],"base64":"{text}"}}"#)
+    };
+    let others = ["1.0,-2.25", "1.0,2.5", "1,2", "true,true", "[1.0,2.0],[3.0,5.0]"];
+    for ((dtype, text, data), other) in PACKED.into_iter().zip(others) {
+        assert_eq!(check(dtype, data, packed(dtype, "2", text)), (1, String::new()));
+        for ((right, report), complaint) in [
+            (check(dtype, other, packed(dtype, "2", text)), "outputs[0].data[1]: want"),
+            (check(dtype, data, packed(dtype, "1,2", text)), "outputs[0].shape"),
+            (check(dtype, data, packed("int8", "2", text)), "outputs[0].dtype"),
+            (check(dtype, data, packed(dtype, "2", "")), "base64 has 0"),
+        ] {
+            assert!(right == 0 && report.contains(complaint), "{dtype}: {report}");
+        }
+    }
+}
+
+#[test]
+fn check_says_what_the_recorder_skipped() {
+    let note = |operator: &str, calls: i32, reason: &str| {
+        json!({ "skipped": { "operator": operator, "calls": calls, "reason": reason } }).to_string()
+    };
+    let right = format!("{MAX_DIM},\"expect\":{{{MAX_DIM_OUTPUTS}}}}}");
+    let notes =
+        [note("cos", 2, "not here"), note("mm", 1, "too large"), note("sin", 3, "not here")];
+    let check = |lines: &[String]| run(subcommand("replay").arg("--check"), &lines.join("\n"));
+    let (status, stdout, _) = check(&[std::slice::from_ref(&right), &notes[..]].concat());
+    let report = "the recorder skipped 5 calls, not here: sin (3), cos (2)\n\
+                  the recorder skipped 1 call, too large: mm (1)\n\
+                  1 right, 0 wrong, 6 not recorded\n";
+    assert_eq!((status, &stdout[..]), (Some(0), report));
+    assert_eq!(check(&notes).0, Some(1), "notes alone check nothing");
+    let (status, stdout, _) = check(&[right, note("cos", -1, "none")]);
+    assert!(status == Some(1) && stdout.starts_with("line 2: skipped needs"), "{stdout}");
+    assert_eq!(answer(&notes[0])["skipped"]["calls"], 2);
+}
+
 #[test]
 fn list_prints_the_schemas() {
     let (status, stdout, _) = run(subcommand("replay").arg("--list"), "");
