@@ -4,8 +4,7 @@ use std::process::ExitCode;
 
 use burn_aten_cli::exit;
 use burn_aten_examples::benchmark;
-use clap::Parser;
 
 fn main() -> ExitCode {
-    exit::run(|| benchmark::run(&benchmark::Args::parse()))
+    exit::run(|| benchmark::run(&exit::parse()))
 }

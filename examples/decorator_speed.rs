@@ -157,7 +157,7 @@ fn best_of(rounds: usize, work: impl Fn() -> Result<Tensor<1>>) -> Result<f64> {
 }
 
 fn main() -> ExitCode {
-    let args = Args::parse();
+    let args = exit::parse::<Args>();
     exit::run(|| {
         let plain = device::open(&args.device)?;
         let hosted = decorate(&plain)?;

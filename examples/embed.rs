@@ -55,7 +55,7 @@ struct Embedded {
 }
 
 fn main() -> ExitCode {
-    exit::run(|| embed(&Args::parse()))
+    exit::run(|| embed(&exit::parse()))
 }
 
 fn embed(args: &Args) -> Result<()> {

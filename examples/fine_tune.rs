@@ -57,7 +57,7 @@ struct Args {
 }
 
 fn main() -> ExitCode {
-    exit::run(|| fine_tune(&Args::parse()))
+    exit::run(|| fine_tune(&exit::parse()))
 }
 
 fn fine_tune(args: &Args) -> Result<()> {
@@ -113,7 +113,7 @@ fn fine_tune(args: &Args) -> Result<()> {
                 .with_context(|| format!("cannot write {}", path.display()))?;
         }
     }
-    Ok(())
+    args.device.report()
 }
 
 fn read_examples(args: &Args, classes: usize) -> Result<Vec<Example>> {

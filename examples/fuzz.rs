@@ -4,8 +4,7 @@ use std::process::ExitCode;
 
 use burn_aten_cli::exit;
 use burn_aten_tests::fuzz;
-use clap::Parser;
 
 fn main() -> ExitCode {
-    exit::run(|| fuzz::run(&fuzz::Args::parse()))
+    exit::run(|| fuzz::run(&exit::parse()))
 }

@@ -49,7 +49,7 @@ struct Args {
 }
 
 fn main() -> ExitCode {
-    exit::run(|| generate(&Args::parse()))
+    exit::run(|| generate(&exit::parse()))
 }
 
 fn generate(args: &Args) -> Result<()> {

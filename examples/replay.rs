@@ -3,8 +3,7 @@
 use std::process::ExitCode;
 
 use burn_aten_cli::{exit, replay};
-use clap::Parser;
 
 fn main() -> ExitCode {
-    exit::run(|| replay::run(&replay::Args::parse()))
+    exit::run(|| replay::run(&exit::parse()))
 }

@@ -8,8 +8,7 @@
 use std::process::ExitCode;
 
 use burn_aten_cli::{exit, serve};
-use clap::Parser;
 
 fn main() -> ExitCode {
-    exit::run(|| serve::run(&serve::Args::parse()))
+    exit::run(|| serve::run(&exit::parse()))
 }

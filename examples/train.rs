@@ -30,7 +30,7 @@ static MEMORY: CountingAllocator = CountingAllocator::new();
 #[derive(Parser)]
 #[command(name = "train", allow_negative_numbers = true)]
 struct Args {
-    /// A UTF-8 file to learn, in place of the built-in story
+    /// A text file to learn, in place of the built-in story
     #[arg(long, value_name = "FILE")]
     text: Option<PathBuf>,
     #[arg(long, help = format!(
@@ -60,7 +60,7 @@ fn main() -> ExitCode {
     unsafe { std::env::set_var("BURN_DEVICE", "flex") };
 
     exit::run(|| {
-        let args = Args::parse();
+        let args = exit::parse::<Args>();
         ensure!(args.steps != Some(0), "--steps must be at least 1");
         let text = match &args.text {
             Some(path) => training::read_text(path, args.checkpoint.as_deref())

@@ -1,10 +1,13 @@
 //! The benchmark: burn-aten, stock Burn, PyTorch and the speed of memory, in turns in one run.
 //!
-//! [`run`] times single operators. The public modules serve the benchmark of whole models too.
+//! [`run`] times single operators. [`accuracy`] measures their rounding errors.
+//! The other public modules serve the benchmark of whole models too.
 
+pub mod accuracy;
 mod calls;
 mod catalog;
-mod chart;
+pub mod chart;
+mod headline;
 pub mod limits;
 mod measure;
 mod operands;
@@ -19,7 +22,6 @@ pub mod timing;
 pub mod torch;
 pub mod worker;
 
-use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -28,7 +30,7 @@ use clap::Parser;
 use serde_json::json;
 
 use self::measure::{Bench, Measurement};
-use self::options::{Options, check_folder, write};
+use self::options::Options;
 use self::row::Row;
 use self::table::Table;
 use self::timing::Pace;
@@ -48,9 +50,6 @@ pub struct Args {
     /// Hold burn-aten and PyTorch to this SIMD level: avx512, avx2, neon or baseline.
     #[arg(long, value_name = "LEVEL")]
     simd: Option<String>,
-    /// Draw an SVG chart in this file.
-    #[arg(long, value_name = "FILE")]
-    chart: Option<PathBuf>,
     /// Start no row after this long, and report on those that were run.
     #[arg(long, value_name = "SECONDS")]
     stop_after: Option<u64>,
@@ -59,7 +58,6 @@ pub struct Args {
 /// Runs the benchmark and prints its report.
 pub fn run(args: &Args) -> Result<()> {
     args.options.apply()?;
-    args.chart.as_deref().map_or(Ok(()), check_folder)?;
     let Some(name) = &args.simd else {
         return compare(args);
     };
@@ -124,9 +122,7 @@ fn compare(args: &Args) -> Result<()> {
     let report =
         json!({ "setting": setting, "rows": measurements, "targets": verdicts, "notes": notes });
     options.write_json(&report)?;
-    if let Some(file) = &args.chart {
-        write(file, &chart::draw(&measurements, &setting.join(" "))?)?;
-    }
+    options.write_chart(|| headline::chart(&measurements, &setting.join(" ")))?;
     match measurements.iter().find_map(|m| Some((&m.label, m.wrong.as_ref()?))) {
         Some((label, difference)) => bail!("{label} is wrong: {difference}"),
         None => Ok(()),

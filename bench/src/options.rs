@@ -25,6 +25,9 @@ pub struct Options {
     /// Write every figure to this file.
     #[arg(long, value_name = "FILE")]
     pub json: Option<PathBuf>,
+    /// Draw an SVG chart in this file.
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
     /// Print Markdown tables.
     #[arg(long)]
     pub markdown: bool,
@@ -48,7 +51,7 @@ impl Options {
         if let Some(threads) = self.threads {
             rayon::ThreadPoolBuilder::new().num_threads(threads.get()).build_global()?;
         }
-        self.json.as_deref().map_or(Ok(()), check_folder)
+        self.json.iter().chain(&self.chart).try_for_each(|file| check_folder(file))
     }
 
     /// Whether `--filter` lets a row run. `matches` says whether the row has the given words.
@@ -93,6 +96,11 @@ impl Options {
         self.json.as_deref().map_or(Ok(()), |file| write(file, &format!("{report:#}\n")))
     }
 
+    /// Writes what `draw` gives to the file of `--chart`, if there is one.
+    pub fn write_chart(&self, draw: impl FnOnce() -> Result<String>) -> Result<()> {
+        self.chart.as_deref().map_or(Ok(()), |file| write(file, &draw()?))
+    }
+
     fn hardware(&self, simd: Option<&str>) -> String {
         let device = &self.device.device;
         if !self.in_main_memory() {
@@ -127,12 +135,12 @@ impl Options {
     }
 }
 
-pub(crate) fn check_folder(file: &Path) -> Result<()> {
+fn check_folder(file: &Path) -> Result<()> {
     let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty());
     ensure!(folder.is_none_or(Path::is_dir), "the folder of {} does not exist", file.display());
     Ok(())
 }
 
-pub(crate) fn write(file: &Path, text: &str) -> Result<()> {
+fn write(file: &Path, text: &str) -> Result<()> {
     fs::write(file, text).with_context(|| format!("cannot write {}", file.display()))
 }

@@ -4,8 +4,7 @@ use std::process::ExitCode;
 
 use burn_aten_bench as bench;
 use burn_aten_cli::exit;
-use clap::Parser;
 
 fn main() -> ExitCode {
-    exit::run(|| bench::run(&bench::Args::parse()))
+    exit::run(|| bench::run(&exit::parse()))
 }

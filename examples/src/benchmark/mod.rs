@@ -6,6 +6,7 @@
 
 mod agreement;
 mod catalog;
+mod chart;
 mod contenders;
 mod encoder;
 mod exported;
@@ -24,7 +25,7 @@ use clap::Parser;
 use serde_json::json;
 
 use self::{measure::Bench, report::Report};
-use crate::llama::Ops;
+use crate::Ops;
 
 const SCRIPT: Script = Script {
     source: include_str!("../../../scripts/bench_models_torch.py"),
@@ -103,9 +104,15 @@ fn compare(args: &Args) -> Result<()> {
             rows.push(row);
         }
     }
+    ensure!(
+        !rows.is_empty(),
+        "no row was run: only PyTorch can export a model. {}",
+        setting.join(" ")
+    );
     let verdicts = targets::judge(&rows);
     report.end(&rows, &verdicts)?;
     options.write_json(&json!({ "setting": setting, "rows": rows, "targets": verdicts }))?;
+    options.write_chart(|| chart::chart(&rows, &setting.join(" ")))?;
     match rows.iter().find_map(|row| Some((&row.label, row.disagreement()?))) {
         Some((label, how)) => bail!("{label}: {how}"),
         None => Ok(()),

@@ -8,11 +8,11 @@ use burn::{
 use burn_aten::{AttentionOptions, nn::Linear, scaled_dot_product_attention};
 
 use super::{
-    LlamaConfig, Ops,
+    LlamaConfig,
     cache::Seen,
     positions::{Mask, Positions},
 };
-use crate::weights::Weights;
+use crate::{Ops, weights::Weights};
 
 #[derive(Module, Debug)]
 pub(super) struct Attention {

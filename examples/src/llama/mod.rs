@@ -13,4 +13,4 @@ pub use config::{LlamaConfig, RopeScaling};
 pub use generation::Generation;
 pub use model::Llama;
 
-pub(crate) use crate::Ops;
+use crate::Ops;

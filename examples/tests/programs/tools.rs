@@ -16,6 +16,7 @@ fn output(name: &str, arguments: &[&str]) -> String {
 fn each_reaches_its_tool() {
     assert!(output("replay", &["--list"]).contains("torch.ops.aten.softmax.int("));
     assert!(output("fuzz", &["--calls", "20"]).contains("no panic and no hang"));
+    assert!(output("accuracy", &["--no-torch", "--step", "40000001"]).contains("| `gelu` | "));
     assert!(output("bench", &["--help"]).contains("--no-torch"));
     #[cfg(feature = "remote")]
     assert!(output("serve", &["--help"]).contains("--token-file"));
@@ -24,11 +25,27 @@ fn each_reaches_its_tool() {
 #[test]
 fn bench_models_times_and_checks_every_row() {
     let folder = tempfile::tempdir().unwrap();
-    let paths = [fixture(BERT), fixture(TIED), folder.path().join("report.json")];
-    let [encoder, decoder, json] = paths.each_ref().map(|path| path.to_str().unwrap());
+    let paths = [
+        fixture(BERT),
+        fixture(TIED),
+        folder.path().join("report.json"),
+        folder.path().join("chart.svg"),
+    ];
+    let [encoder, decoder, json, chart] = paths.each_ref().map(|path| path.to_str().unwrap());
     let text = output(
         "bench_models",
-        &["--quick", "--no-torch", "--encoder", encoder, "--decoder", decoder, "--json", json],
+        &[
+            "--quick",
+            "--no-torch",
+            "--encoder",
+            encoder,
+            "--decoder",
+            decoder,
+            "--json",
+            json,
+            "--chart",
+            chart,
+        ],
     );
     for part in ["vs stock", "of read bandwidth", "backward: ", "tokens equal those of stock Burn"]
     {
@@ -38,6 +55,9 @@ fn bench_models_times_and_checks_every_row() {
     let report: Value = serde_json::from_slice(&std::fs::read(json).unwrap()).unwrap();
     let rows = report["rows"].as_array().unwrap();
     assert_eq!(rows.len(), if cfg!(feature = "remote") { 11 } else { 6 });
+    // Stock Burn has no row for stored weights, and the decorator adds ten.
+    let bars = std::fs::read_to_string(chart).unwrap().matches("<rect").count();
+    assert_eq!(bars, if cfg!(feature = "remote") { 15 } else { 5 });
     let has_decorator = |row: &Value| {
         row["entries"].as_array().unwrap().iter().any(|entry| entry["column"] == "decorated")
     };
