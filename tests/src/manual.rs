@@ -18,6 +18,7 @@ macro_rules! pages {
 }
 
 pages! {
+    #[cfg(feature = "remote")]
     readme: "../../README.md",
     accuracy: "../../docs/accuracy.md",
     architecture: "../../docs/architecture.md",
@@ -32,7 +33,6 @@ pages! {
     gpu_estimates: "../../docs/gpu-estimates.md",
     gpu_testing: "../../docs/gpu-testing.md",
     operators: "../../docs/operators.md",
-    #[cfg(feature = "remote")]
     porting: "../../docs/porting.md",
     registry: "../../docs/registry.md",
     replay: "../../docs/replay.md",
