@@ -1,22 +1,19 @@
 """The JSON form of operator calls, which the `replay` example reads."""
 
-import json
+import base64
 import math
-from typing import Any
 
 import torch
 from torch import Tensor
 
-Json = Any
+from record import ATEN, COMPLEX, DTYPES, FLOATS, INTEGERS, Json, encode, line
+
+# The recorder is one file that stands alone, so it holds what it shares with these scripts.
+__all__ = ["ATEN", "COMPLEX", "DTYPES", "FLOATS", "INTEGERS", "Json", "encode", "line"]
+__all__ += ["MEMORY_FORMATS", "NON_FINITE", "Call", "call", "close", "decode_tensor"]
+
 Call = dict[str, Json]
 
-ATEN = "torch.ops.aten."
-FLOATS = ["float64", "float32", "float16", "bfloat16"]
-INTEGERS = ["int64", "int32", "int16", "int8", "uint8"]
-COMPLEX = ["complex64", "complex128"]
-DTYPES: dict[str, torch.dtype] = {
-    name: getattr(torch, name) for name in [*FLOATS, *INTEGERS, *COMPLEX, "bool"]
-}
 MEMORY_FORMATS: dict[str, torch.memory_format] = {
     name: getattr(torch, name)
     for name in ["contiguous_format", "preserve_format", "channels_last", "channels_last_3d"]
@@ -31,23 +28,11 @@ def call(op: str, *args: Json) -> Call:
     return {"op": op, "args": encode(args)}
 
 
-def encode(value: Any) -> Json:
-    if isinstance(value, Tensor):
-        data = encode(value.detach().reshape(-1).tolist())
-        return {"dtype": encode(value.dtype), "shape": list(value.shape), "data": data}
-    if isinstance(value, torch.dtype):
-        return str(value).removeprefix("torch.")
-    if isinstance(value, list | tuple):
-        return [encode(item) for item in value]
-    if isinstance(value, complex):
-        return encode([value.real, value.imag])
-    if isinstance(value, float) and not math.isfinite(value):
-        return str(value)
-    return value
-
-
 def decode_tensor(literal: dict[str, Json]) -> Tensor:
     dtype, shape = DTYPES[literal["dtype"]], literal["shape"]
+    if "base64" in literal:
+        raw = bytearray(base64.b64decode(literal["base64"]))
+        return torch.frombuffer(raw, dtype=dtype).reshape(shape)
     values = literal["cycle"] if "cycle" in literal else literal["data"]
     if dtype.is_complex:
         values = [complex(float(real), float(imaginary)) for real, imaginary in values]
@@ -57,10 +42,6 @@ def decode_tensor(literal: dict[str, Json]) -> Tensor:
     if "cycle" in literal:
         flat = flat.repeat(math.ceil(length / len(values)))[:length]
     return flat.reshape(shape)
-
-
-def line(case: Call) -> str:
-    return json.dumps(case, separators=(",", ":"), allow_nan=False) + "\n"
 
 
 def close(got: Json, want: Json, relative: float, absolute: float) -> bool:

@@ -10,7 +10,8 @@ from torch import Tensor
 
 from calls import ATEN, DTYPES, MEMORY_FORMATS, NON_FINITE, Call, Json, decode_tensor, encode
 from operators import REFUSALS
-from oracle import GRADIENT_TOLERANCE, TOLERANCE, largest
+from oracle import largest
+from record import GRADIENT_TOLERANCE, TOLERANCE
 
 WORDS = DTYPES | MEMORY_FORMATS | {"strided": torch.strided}
 MODULES = {"_operator": operator, "math": math, "torch": torch}

@@ -24,22 +24,9 @@ from calls import (
     encode,
 )
 from operators import EXACT, HALVES, MIXTURES, OPERATORS, POSITIVE, REFUSALS, SUMS
+from record import GRADIENT_TOLERANCE, TOLERANCE
 
 NAMED = DTYPES | MEMORY_FORMATS
-
-# Relative and absolute, from the coarsest dtype to the finest.
-TOLERANCE = {
-    torch.bfloat16: (1.6e-2, 1e-5),
-    torch.float16: (2e-3, 1e-5),
-    torch.float32: (3e-5, 2e-6),
-    torch.float64: (1e-11, 1e-13),
-}
-GRADIENT_TOLERANCE = {
-    torch.bfloat16: (6.4e-2, 1.6e-2),
-    torch.float16: (8e-3, 2e-3),
-    torch.float32: (1.2e-4, 3e-5),
-    torch.float64: (4e-11, 1e-11),
-}
 
 
 @dataclass
