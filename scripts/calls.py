@@ -6,7 +6,7 @@ import math
 import torch
 from torch import Tensor
 
-from record import ATEN, COMPLEX, DTYPES, FLOATS, INTEGERS, Json, encode, line
+from burn_aten_recorder.lines import ATEN, COMPLEX, DTYPES, FLOATS, INTEGERS, Json, encode, line
 
 # The recorder is one file that stands alone, so it holds what it shares with these scripts.
 __all__ = ["ATEN", "COMPLEX", "DTYPES", "FLOATS", "INTEGERS", "Json", "encode", "line"]

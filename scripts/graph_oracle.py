@@ -8,10 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from burn_aten_recorder.tolerances import GRADIENT_TOLERANCE, TOLERANCE
 from calls import ATEN, DTYPES, MEMORY_FORMATS, NON_FINITE, Call, Json, decode_tensor, encode
 from operators import REFUSALS
 from oracle import largest
-from record import GRADIENT_TOLERANCE, TOLERANCE
 
 WORDS = DTYPES | MEMORY_FORMATS | {"strided": torch.strided}
 MODULES = {"_operator": operator, "math": math, "torch": torch}

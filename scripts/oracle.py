@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from burn_aten_recorder.tolerances import GRADIENT_TOLERANCE, TOLERANCE
 from calls import (
     ATEN,
     DTYPES,
@@ -24,7 +25,6 @@ from calls import (
     encode,
 )
 from operators import EXACT, HALVES, MIXTURES, OPERATORS, POSITIVE, REFUSALS, SUMS
-from record import GRADIENT_TOLERANCE, TOLERANCE
 
 NAMED = DTYPES | MEMORY_FORMATS
 

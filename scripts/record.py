@@ -1,1 +1,1 @@
-../cli/record.py
+../cli/python/record.py

@@ -18,7 +18,9 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-import record
+from burn_aten_recorder import translation
+from burn_aten_recorder.calls import UNKNOWN, overload
+from burn_aten_recorder.operators import OPERATORS
 from calls import decode_tensor
 from oracle import Evaluation
 from record import Recorder
@@ -263,7 +265,7 @@ class WhatIsSkipped(Recording):
 
     def test_a_line_is_never_too_long(self):
         table, x = torch.randn(3000, 1), torch.randn(3000)
-        with mock.patch.object(record, "MAX_LINE_BYTES", 30_000), Recorder(self.file):
+        with mock.patch("burn_aten_recorder.lines.MAX_LINE_BYTES", 30_000), Recorder(self.file):
             x.tanh()
             x.tanh()
             x.amax()
@@ -285,7 +287,7 @@ class WhatIsSkipped(Recording):
         x = torch.ones(2, requires_grad=True)
         with Recorder(self.file):
             functional.gelu(Own.apply(x)).backward(x.detach())
-        self.assertEqual(self.notes(), [("aten.sinh.default", 1, record.UNKNOWN)])
+        self.assertEqual(self.notes(), [("aten.sinh.default", 1, UNKNOWN)])
         with Recorder(self.file, gradients=False):
             torch.autograd.grad(functional.gelu(x), x, x.detach())
         self.assertEqual([note[0] for note in self.notes()], ["aten.gelu_backward.default"])
@@ -297,7 +299,7 @@ class WhatIsSkipped(Recording):
             with self.assertRaises(KeyError), recorder:
                 x.sinh()
                 raise KeyError
-        self.assertEqual(self.notes(), [("aten.sinh.default", 1, record.UNKNOWN)] * 2)
+        self.assertEqual(self.notes(), [("aten.sinh.default", 1, UNKNOWN)] * 2)
 
 
 class WithReplay(Recording):
@@ -333,7 +335,7 @@ class WithReplay(Recording):
         with Recorder(self.file):
             torch.ones(2).sinh().sinh().tanh()
         printed = self.replay("--check", self.file).stdout
-        self.assertIn(f"{record.UNKNOWN}: aten.sinh.default (2)", printed)
+        self.assertIn(f"{UNKNOWN}: aten.sinh.default (2)", printed)
         self.assertIn("2 right, 0 wrong, 2 not recorded", printed)
 
     def registry(self):
@@ -343,16 +345,16 @@ class WithReplay(Recording):
 
     def test_the_registry_has_each_operator_with_pytorchs_parameters(self):
         registry = self.registry()
-        for name in record.OPERATORS:
-            theirs = [formal.name for formal in record.overload(name)._schema.arguments]
+        for name in OPERATORS:
+            theirs = [formal.name for formal in overload(name)._schema.arguments]
             self.assertEqual(registry.get(name), theirs, name)
 
     def test_each_operator_of_the_registry_is_known(self):
         unknown = []
         for name in self.registry():
-            func = record.overload(name)
-            has_own_rule = record.family(func) in record.CASTS | record.DROPOUTS
-            if not (has_own_rule or record.only_moves(func) or record.plain_form(func)):
+            func = overload(name)
+            has_own_rule = translation.family(func) in translation.CASTS | translation.DROPOUTS
+            if not (has_own_rule or translation.only_moves(func) or translation.plain_form(func)):
                 unknown.append(name)
         self.assertEqual(unknown, [])
 
@@ -362,8 +364,11 @@ class AsAProgram(Recording):
         command = [sys.executable, *arguments]
         return subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
 
-    def test_the_import_works_with_no_other_file(self):
+    def test_the_import_works_outside_the_checkout(self):
         shutil.copy(RECORDER, self.folder)
+        shutil.copytree(
+            RECORDER.with_name("burn_aten_recorder"), self.folder / "burn_aten_recorder"
+        )
         run = self.python(
             "-c",
             "import sys; sys.modules['numpy'] = None\n"

@@ -1,0 +1,1 @@
+"""The parts of `record.py`. Import `Recorder` from there: these may change in any release."""
