@@ -8,7 +8,6 @@ use super::prelude::*;
 use crate::{
     Error, Float,
     array::{run, run_into, source},
-    cpu::simd::math::Real,
     named,
     series::{GELU_CUBIC, GELU_LINEAR},
 };
@@ -136,8 +135,7 @@ pub(super) fn evaluate<S: Simd, V: Floats<S>>(f: Activation, x: V) -> [V; 2] {
             [x * s, s * x.mul_add(rest, x.full(1.0))]
         }
         Activation::Gelu => {
-            // Past this the tail is zero, and its polynomials could overflow.
-            let size = x.abs().min(x.full(V::Element::pick(15.0, 39.0)));
+            let size = x.tail_distance();
             let ([tail, density], negative) = (size.normal_tail(), x.simd_lt(x.full(0.0)));
             // `x Φ(x) = max(x, 0) - |x| Φ(-|x|)`, which is rounded once.
             let value = (-size).mul_add(tail, negative.select(x.full(-0.0), x));

@@ -97,16 +97,25 @@ pub trait Floats<S: Simd>: SimdFloat<S, Element: Real> {
     /// `e^self`, for `self` up to 60 (up to 600 in `f64`).
     #[inline(always)]
     fn exp_bounded(self) -> Self {
-        self.scaled_exp(1.0, 1.0)
+        self.exp_of_multiple(1.0)
     }
 
-    /// `factor e^(rate self)`, at the cost of [`exp_bounded`](Self::exp_bounded) and within its
-    /// bounds. `factor` and `|rate|` are small powers of two.
+    /// `e^(rate self)`, at the cost of [`exp_bounded`](Self::exp_bounded) and within its bounds.
+    /// `|rate|` is a small power of two.
+    #[inline(always)]
+    fn exp_of_multiple(self, rate: f64) -> Self {
+        let limit = self.full(Self::Element::pick(-104.0, -745.2) / rate);
+        let underflows = if rate > 0.0 { self.simd_lt(limit) } else { self.simd_gt(limit) };
+        underflows.select(self.full(0.0), self.scaled_exp(rate, 1.0))
+    }
+
+    /// `factor e^(rate self)`, for an exponent from -109 to 60 (from -752 to 600 in `f64`).
+    /// `factor` and `|rate|` are small powers of two.
     #[inline(always)]
     fn scaled_exp(self, rate: f64, factor: f64) -> Self {
         // `e^x = 2^k e^r`. Moving some powers of two from `e^r` to `2^k` keeps that a normal number
         // even where the product is subnormal.
-        let (moved, underflow) = Self::Element::pick((32, -104.0), (64, -745.2));
+        let moved = Self::Element::pick(32, 64);
         let factor = factor * power_of_two(-moved);
         // Adding this rounds to an integer, and leaves the biased exponent in the lowest bits.
         let rounder = 1.5 * power_of_two(Self::Element::MANTISSA as i32);
@@ -127,10 +136,7 @@ pub trait Floats<S: Simd>: SimdFloat<S, Element: Real> {
         let power = (rest.scaled_polynomial(&series::EXP, rate, factor * rate * rate))
             .mul_add(rest, self.full(factor * rate))
             .mul_add(rest, self.full(factor));
-        let scale = Self::from_bits(shifted.to_bits() << Self::Element::MANTISSA);
-        let limit = self.full(underflow / rate);
-        let vanishes = if rate > 0.0 { self.simd_lt(limit) } else { self.simd_gt(limit) };
-        vanishes.select(self.full(0.0), power * scale)
+        power * Self::from_bits(shifted.to_bits() << Self::Element::MANTISSA)
     }
 
     /// `e^(self / 2)`, or enough to make its square overflow.
@@ -171,7 +177,7 @@ pub trait Floats<S: Simd>: SimdFloat<S, Element: Real> {
     /// `[sigmoid(self), sigmoid(-self)]`, each accurate where it is tiny.
     #[inline(always)]
     fn sigmoids(self) -> [Self; 2] {
-        let e = self.abs().scaled_exp(-1.0, 1.0);
+        let e = self.abs().exp_of_multiple(-1.0);
         let large = (e + self.full(1.0)).recip();
         let (small, negative) = (e * large, self.simd_lt(self.full(0.0)));
         [negative.select(small, large), negative.select(large, small)]
@@ -181,7 +187,7 @@ pub trait Floats<S: Simd>: SimdFloat<S, Element: Real> {
     #[inline(always)]
     fn tanh(self) -> [Self; 2] {
         let (a, one) = (self.abs(), self.full(1.0));
-        let e = a.scaled_exp(-2.0, 1.0);
+        let e = a.exp_of_multiple(-2.0);
         let share = (e + one).recip();
         // Near zero `1 - e` cancels.
         let square = a * a;
@@ -190,7 +196,13 @@ pub trait Floats<S: Simd>: SimdFloat<S, Element: Real> {
         [value.copysign(self), e * share * share * self.full(4.0)]
     }
 
-    /// `[Φ(-self), φ(self)]` of the standard normal distribution, for `self` from 0 to 15 (to 39 in `f64`).
+    /// `|self|`, but no more than where the normal tail and density have become zero. NaN is unspecified.
+    #[inline(always)]
+    fn tail_distance(self) -> Self {
+        self.abs().min(self.full(Self::Element::pick(14.75, 38.75)))
+    }
+
+    /// `[Φ(-self), φ(self)]` of the standard normal distribution, for a [`tail_distance`](Self::tail_distance).
     #[inline(always)]
     fn normal_tail(self) -> [Self; 2] {
         let half_bell = (self * self).scaled_exp(-0.5, 0.5);
