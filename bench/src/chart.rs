@@ -9,8 +9,8 @@ const WIDTH: usize = 820;
 const TOP: usize = 84;
 const LINE: usize = 20;
 /// Where the axis starts and ends, and where the figures against stock Burn end.
-const LEFT: f64 = 310.0;
-const RIGHT: f64 = 690.0;
+const LEFT: f64 = 335.0;
+const RIGHT: f64 = 715.0;
 const EDGE: f64 = WIDTH as f64 - 10.0;
 
 /// One line of a chart.
