@@ -3,9 +3,8 @@
 //! The functions take arrays of any layout and run on SIMD and on rayon's threads. Shapes, tie
 //! rules and refusals are PyTorch's, and the bits do not depend on the number of threads.
 //!
-//! Views and extrema are exact. On random `f32` rows within ±4, the other results are measured to
-//! lie within 8 units in the last place of the true value, and gelu's within 21. The errors of gelu
-//! and softmax grow in their tails, and that of `log_softmax` near zero.
+//! Views and extrema are exact. The other results are mostly within a few units in the last place,
+//! and further off in the tails of gelu and softmax. The manual's `docs/accuracy.md` has the figures.
 //!
 //! ```
 //! use burn_aten_ops as ops;

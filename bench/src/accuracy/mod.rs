@@ -58,7 +58,7 @@ pub fn run(args: &Args) -> Result<()> {
         [(functions::of_elements(), &ELEMENT_RANGES[..]), (functions::of_rows(), &ROW_RANGES[..])];
     for (functions, ranges) in tables {
         let heading = |&range: &f32| {
-            if range == f32::MAX { "Every float".to_owned() } else { format!("Within ±{range}") }
+            if range == f32::MAX { "Any size".to_owned() } else { format!("Within ±{range}") }
         };
         let headings: Vec<_> = ranges.iter().map(heading).collect();
         writeln!(
