@@ -48,6 +48,7 @@ mod dtype;
 mod extension;
 mod markers;
 mod memory;
+mod range;
 mod raw;
 
 pub mod checked;
@@ -69,6 +70,7 @@ pub use burn_aten_ops::{
 };
 pub use markers::{DropDim, ItemKind, Keep, KeepDim, NewDims};
 pub use operators::{attention::AttentionOptions, cross_entropy::CrossEntropyOptions};
+pub use range::SliceRange;
 pub use raw::Kind;
 
 /// An array of sizes whose integer types differ, such as a -1 beside sizes from `dims()`.

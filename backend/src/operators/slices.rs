@@ -1,9 +1,9 @@
 //! Views of some of the elements.
 
-use burn::tensor::{Int, Slice};
+use burn::tensor::Int;
 
 use super::{item::read, prelude::*};
-use crate::registry::convert::Start;
+use crate::{SliceRange, registry::convert::Start};
 
 functions! {
     /// Every `step`-th position of `start..end` along `dim`: Python's `x[start:end:step]`.
@@ -42,10 +42,9 @@ functions! {
     fn slice_range[const D: usize, K: Kind](
         x: Tensor<D, K>,
         dim: impl Index,
-        range: impl Into<Slice>,
+        range: impl SliceRange,
     ) -> Tensor<D, K> {
-        let Slice { start, end, step } = range.into();
-        let (start, end) = (Some(start.to_i64()), end.map(Index::to_i64));
+        let (start, end, step) = range.bounds();
         rearrange(x, |shape| View::slice(shape, dim, start, end, step))
     }
 

@@ -11,6 +11,7 @@ fn ranges_take_sizes_as_their_bounds() {
         let [rows, columns] = x().dims();
         assert_is(aten::slice_range(x(), 1, rows..columns), [2, 2], &[2., 3., 6., 7.]);
         assert_is(aten::slice_range(x(), 0, ..rows - 1), [1, 4], &[0., 1., 2., 3.]);
+        assert_is(aten::slice_range(x(), 1, rows..usize::MAX), [2, 2], &[2., 3., 6., 7.]);
         assert_is(aten::slice_range(x(), -1, -1..), [2, 1], &[3., 7.]);
         assert_is(aten::slice_range(x(), 1, s![1..99;2]), [2, 2], &[1., 3., 5., 7.]);
         assert_eq!(aten::slice_range(x(), 1, columns..rows).dims(), [2, 0]);
