@@ -6,7 +6,7 @@
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-python=${PYTHON:-python3}
+python=$(realpath --no-symlinks "$(command -v "${PYTHON:-python3}")")
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 # With one target folder and one profile, the projects share most of Burn's build.
@@ -72,10 +72,11 @@ try_command() {
     "$python" -c '
 import torch
 from record import Recorder
+layer = torch.nn.TransformerEncoderLayer(8, 2, 16, 0.0, "gelu")
 with Recorder("calls.jsonl"):
-    torch.nn.TransformerEncoderLayer(8, 2, 16, 0.0, "gelu")(torch.randn(5, 2, 8))'
-    bin/burn-aten replay --check calls.jsonl
-    if bin/burn-aten run missing.pt2 2>errors || (($(wc -l <errors) != 1)); then
+    layer(torch.randn(5, 2, 8))'
+    bin/burn-aten replay --check calls.jsonl | grep -E '^[0-9]{2,} right, 0 wrong$'
+    if bin/burn-aten run missing.pt2 2>errors || (($(wc -l <errors) != 1)) || ! grep missing.pt2 errors; then
         fail "a missing file must be an error of one line"
     fi
 }

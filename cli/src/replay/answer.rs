@@ -55,7 +55,7 @@ pub(super) enum Output {
 pub(super) struct HostTensor {
     pub(super) dtype: DType,
     pub(super) shape: Vec<usize>,
-    lod: Option<Vec<Vec<usize>>>,
+    pub(super) lod: Option<Vec<Vec<usize>>>,
     /// None for an empty tensor, and two for a complex one.
     pub(super) parts: Vec<TensorData>,
 }

@@ -64,11 +64,13 @@ impl Tolerance {
     }
 
     fn compare_output(&self, want: Json<'_>, got: &Output) -> Verdict {
-        match (want.fields(["dtype", "shape", "data", "base64"]), got) {
-            (Some([dtype, shape, None, Some(base64)]), Output::Tensor(got)) => {
+        match (want.fields(["dtype", "shape", "lod", "data", "base64"]), got) {
+            (Some([dtype, shape, lod, None, Some(base64)]), Output::Tensor(got)) => {
                 let (name, sizes) = (format!("\"{}\"", got.dtype), format!("{:?}", got.shape));
                 self.compare_field(".dtype", dtype, Some(Json::written(&name)))?;
                 self.compare_field(".shape", shape, Some(Json::written(&sizes)))?;
+                let levels = got.lod.as_ref().map(|levels| format!("{levels:?}"));
+                self.compare_field(".lod", lod, levels.as_deref().map(Json::written))?;
                 self.compare_packed(base64, got)
             }
             _ => self.compare(want, Json::written(&got.to_string())),

@@ -72,16 +72,14 @@ impl<'a> Json<'a> {
         }
     }
 
-    /// What stands between the quotes of a string of any length, with its escapes as they are.
-    pub(super) fn raw_string(self) -> Option<&'a str> {
-        self.0.strip_prefix('"')?.strip_suffix('"')
+    /// A string that is short enough to be a name.
+    pub(super) fn string(self) -> Option<Cow<'a, str>> {
+        if self.0.len() > MAX_STRING_BYTES + 2 { None } else { self.long_string() }
     }
 
-    pub(super) fn string(self) -> Option<Cow<'a, str>> {
-        let inner = self.raw_string()?;
-        if inner.len() > MAX_STRING_BYTES {
-            None
-        } else if inner.contains('\\') {
+    pub(super) fn long_string(self) -> Option<Cow<'a, str>> {
+        let inner = self.0.strip_prefix('"')?.strip_suffix('"')?;
+        if inner.contains('\\') {
             serde_json::from_str::<String>(self.0).ok().map(Cow::Owned)
         } else {
             Some(Cow::Borrowed(inner))

@@ -8,9 +8,10 @@ use super::{Fault, Result, json::Json, with_room};
 
 /// The elements, or for a complex dtype their real and their imaginary parts.
 pub(super) fn unpack(json: Json<'_>, dtype: DType, shape: &[usize]) -> Result<Vec<TensorData>> {
-    let text = json.raw_string().ok_or_else(|| malformed!("base64 must be text, but is {json}"))?;
+    let text =
+        json.long_string().ok_or_else(|| malformed!("base64 must be text, but is {json}"))?;
     let mut bytes = with_room(base64::decoded_len_estimate(text.len()))?;
-    let decoded = BASE64_STANDARD.decode_vec(text, &mut bytes);
+    let decoded = BASE64_STANDARD.decode_vec(&*text, &mut bytes);
     decoded.map_err(|cause| malformed!("base64 is damaged: {cause}"))?;
 
     let (size, given) = (shape.iter().product::<usize>() * dtype.size(), bytes.len());

@@ -270,11 +270,11 @@ fn check_says_what_differs() {
     assert_eq!(check("").0, Some(1));
 }
 
-/// Each text is what Python's `base64.b64encode(struct.pack(..))` gives.
+/// Each text is what Python's `base64.b64encode(struct.pack(..))` gives. Some writers of JSON escape a slash.
 const PACKED: [(&str, &str, &str); 5] = [
     ("float32", "AACAPwAAIMA=", "1.0,-2.5"),
     ("bfloat16", "gD8gwA==", "1.0,-2.5"),
-    ("int16", "AQD+/w==", "1,-2"),
+    ("int16", r"AQD+\/w==", "1,-2"),
     ("bool", "AQA=", "true,false"),
     ("complex64", "AACAPwAAAEAAAEBAAACAQA==", "[1.0,2.0],[3.0,4.0]"),
 ];
@@ -314,6 +314,10 @@ fn check_compares_with_base64() {
             (check(dtype, data, packed(dtype, "1,2", text)), "outputs[0].shape"),
             (check(dtype, data, packed("int8", "2", text)), "outputs[0].dtype"),
             (check(dtype, data, packed(dtype, "2", "")), "base64 has 0"),
+            (
+                check(dtype, data, packed(dtype, "2", text).replace('{', r#"{"lod":[[0,2]],"#)),
+                "outputs[0].lod",
+            ),
         ] {
             assert!(right == 0 && report.contains(complaint), "{dtype}: {report}");
         }
