@@ -25,7 +25,7 @@ fn help_names_the_subcommands_and_version_the_release() {
 #[test]
 fn a_mistake_is_one_line_that_names_it() {
     for (arguments, complaint) in [
-        (&["rnu"][..], "'run'"),
+        (&["inspct"][..], "'inspect'"),
         (&["run"], "<MODEL>"),
         (&["run", "model.pt2", "--repeat", "0"], "--repeat"),
         (&["replay", "--chek"], "'--check'"),
