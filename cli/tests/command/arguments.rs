@@ -5,9 +5,7 @@ use std::process::Command;
 use super::PROGRAM;
 
 fn run(arguments: &[&str]) -> (Option<i32>, String, String) {
-    let output = Command::new(PROGRAM).args(arguments).output().unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    (output.status.code(), text(output.stdout), text(output.stderr))
+    super::run(Command::new(PROGRAM).args(arguments), "")
 }
 
 #[test]

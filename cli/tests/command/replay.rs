@@ -1,15 +1,15 @@
 //! `burn-aten replay`: its format, its limits and its exit status.
 
 use std::{
-    io::{BufRead, BufReader, Seek, Write},
-    process::{Command, Output, Stdio},
+    io::{BufRead, BufReader, Write},
+    process::{Command, Stdio},
 };
 
 use burn::tensor::Device;
 use burn_aten_cli::replay::Replayer;
 use serde_json::{Value, json};
 
-use super::{PROGRAM, subcommand};
+use super::{PROGRAM, run, subcommand};
 
 fn answers(input: impl AsRef<[u8]>) -> Vec<String> {
     let mut output = Vec::new();
@@ -38,13 +38,6 @@ fn echoed(dtype: &str, element: &str) -> String {
     let text = answers(alias(dtype, "1", &format!(r#""data":[{element}]"#))).remove(0);
     let data = text.split_once(r#""data":["#).and_then(|(_, data)| data.strip_suffix("]}]}"));
     data.unwrap_or(&text).to_owned()
-}
-
-fn run(command: &mut Command, input: &str) -> (Option<i32>, String, String) {
-    let mut file = tempfile::tempfile().unwrap();
-    file.write_all(input.as_bytes()).and_then(|()| file.rewind()).unwrap();
-    let Output { status, stdout, stderr } = command.stdin(file).output().unwrap();
-    (status.code(), String::from_utf8(stdout).unwrap(), String::from_utf8(stderr).unwrap())
 }
 
 const MAX_DIM: &str = r#"{"id":"m","op":"torch.ops.aten.max.dim","args":[{"dtype":"float32","shape":[2,2],"data":[NaN,2,5,"-inf"]},1]"#;
